@@ -1,6 +1,7 @@
 """The one place where a user's data are read and checked."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -47,8 +48,8 @@ def _blank(column: pd.Series) -> Array:
     """Which cells are missing, or text with nothing in it."""
     if types.is_numeric_dtype(column):
         return np.asarray(column.array.isna())
-    codes, values = pd.factorize(column)
-    return np.array([*(not str(value).strip() for value in values), True])[codes]
+    codes, values = pd.factorize(column.values)
+    return np.array([*(not str(value).strip() for value in values.tolist()), True])[codes]
 
 
 class Frame:
@@ -57,10 +58,10 @@ class Frame:
     def __init__(self, data: Any) -> None:
         table = _to_pandas(data)
         empty = np.arange(len(table))
-        for position in range(table.shape[1]):
-            if len(empty):
-                column = table.iloc[:, position]
-                empty = empty[_blank(column.iloc[empty] if position else column)]
+        for position, (_, column) in enumerate(table.items()):
+            empty = empty[_blank(column.iloc[empty] if position else column)]
+            if not len(empty):
+                break
         self.given_index = table.index
         self._checked: dict[str, pd.Series] = {}
         self.kept = np.ones(len(table), dtype=bool)
@@ -95,7 +96,9 @@ class Frame:
                 f"Column {name!r} has missing values (NaN or blank) in {self.rows(missing)}. "
                 "Fill them in or drop those rows."
             )
-        return self._checked.setdefault(name, column.infer_objects())
+        return self._checked.setdefault(
+            name, column.infer_objects() if column.dtype == object else column
+        )
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds labels, rather than numbers or numbers that were read as text."""
@@ -150,7 +153,7 @@ class Frame:
     def labels(self, name: str, known: pd.Index | None = None) -> tuple[Array, pd.Index]:
         """Codes (n,) and the levels in use. With `known` levels, new ones come after them."""
         column = self.column(name)
-        codes, found = pd.factorize(column, sort=True)
+        codes, found = pd.factorize(column.values, sort=True)
         levels = pd.Index(found.tolist(), tupleize_cols=False)
         if types.is_float_dtype(levels):
             self.finite(np.asarray(levels)[codes], f"Column {name!r}")
@@ -162,12 +165,13 @@ class Frame:
             codes, levels, settled = merged.get_indexer(levels)[codes], merged, len(known)
         categorical = isinstance(column.dtype, pd.CategoricalDtype) and known is None
         if not categorical and not types.is_numeric_dtype(levels):
-            folded = levels.map(_fold)
+            folded = [_fold(level) for level in levels.tolist()]
             if known is not None:  # '06' in new data must not pass for a new level beside 6
-                values = pd.to_numeric(folded, errors="coerce")
-                folded = folded.where(values.isna(), values.astype(str))
-            clash = folded.isin(folded[settled:][folded.duplicated(keep=False)[settled:]])
-            if clash.any():
+                values = pd.to_numeric(pd.Index(folded), errors="coerce")
+                folded = np.where(values.isna(), folded, values.astype(str)).tolist()
+            counts = Counter(folded)
+            if repeated := {label for label in folded[settled:] if counts[label] > 1}:
+                clash = [label in repeated for label in folded]
                 cure = (
                     "as in the fitted data" if settled else "alike, or make the column categorical"
                 )

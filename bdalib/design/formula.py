@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 from formulaic import Formula, SimpleFormula
 from formulaic.parser.algos.tokenize import tokenize
@@ -48,6 +49,11 @@ def reading(what: str) -> Iterator[None]:
 
 def parse_terms(text: str, columns: Iterable[str] = ()) -> SimpleFormula:
     """One side of a formula. A dot stands for `columns`."""
+    return _terms(text, tuple(columns))
+
+
+@lru_cache  # a model is often fitted again with another prior, and parsing is much of a small fit
+def _terms(text: str, columns: tuple[str, ...]) -> SimpleFormula:
     with reading(f"the terms {text!r}"):
         terms = Formula(text, _context={"__formulaic_variables_available__": list(columns)})
     if not isinstance(terms, SimpleFormula):

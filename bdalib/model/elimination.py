@@ -1,15 +1,17 @@
 """Integrate out the largest batch, and one that it is nested in, before the dense factorisation."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from bdalib import limits
 from bdalib.design.design import spread
 from bdalib.errors import ModelError
 from bdalib.model.levels import draw_levels, level_root
-from bdalib.model.model import Model
+from bdalib.model.model import Model, Variances
 from bdalib.model.noise.base import products_by
 from bdalib.numerics import Array, stacked
+from bdalib.numerics.parallel import each, with_streams
 
 
 def eliminable(model: Model) -> list[int]:
@@ -51,6 +53,7 @@ class Eliminated:
         Q = spread(codes, np.einsum("nk,nkl->nl", Z, to_Q[codes]), J)
         self.A, self.R = A.T.reshape(K, K, -1), R[:, :, self.kinds]
         self.squares = np.einsum("ack,bdk->abkcd", R, R).reshape(-1, K * K)
+        self.volumes = (values * seen).prod(axis=1) * (norms**2).prod()  # each kind's |A|
         self.spare_rows, self.fixed = len(W) - K * J, -np.log(weights).sum()
 
         # The other batches' columns stay sparse, and come first.
@@ -63,58 +66,105 @@ class Eliminated:
         p = len(self.within)
         self.C = np.hstack([along, C]).reshape(K, J, p)
         self.ZW = np.einsum("abj,ajp->bjp", self.R, self.C).reshape(K * J, p)
-        self.work = 2 * self.A.size
+        self.work, self.shapes = 2 * self.A.size + p * p, {index: lead.shape}
 
         # The Gram matrix is symmetric, so only its upper triangle is tabulated.
-        self.table, upper, self.place = None, np.triu_indices(p), np.empty((p, p), dtype=int)
+        self.table = self.adjugates = None
+        self.upper = upper = np.triu_indices(p)
+        self.place = np.empty((p, p), dtype=int)
         self.place[upper] = self.place.T[upper] = np.arange(len(upper[0]))
         if len(A) * (K * p) ** 2 <= 2e7:
             flat = self.C.transpose(1, 0, 2).reshape(J, K * p)
             table = products_by(self.kinds, len(A), flat, flat).reshape(K, p, K, p, -1)
             self.table = table.transpose(1, 3, 0, 2, 4)[upper].reshape(len(upper[0]), -1)
-        self._use_rows(model, Q, rest, W)
+        self._tabulate(model, Q, rest, W)
 
-    def _use_rows(
+    def _tabulate(
         self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array, W: Array
     ) -> None:
-        """A subclass's one look at the rows: the sparse columns, and the dense ones across Q."""
+        """The tables of `_along`. It may use the sparse columns and the dense ones across Q."""
+        if len(self.A) != 2 or self.table is None:
+            return
+        # V's coefficients on σ², Σ₁₁, Σ₁₂ and Σ₂₂.
+        R = self.squares.reshape(2, 2, -1, 4).transpose(3, 0, 1, 2)
+        V = np.array([np.eye(2)[..., None] + 0 * R[0], R[0], R[1] + R[2], R[3]])
+        adjugate = V[:, ::-1, ::-1] * np.array([[1, -1], [-1, 1]])[..., None]
+        table = self.table.reshape(-1, *V.shape[1:])
+        self.adjugates = np.einsum("uabk,mabk->muk", table, adjugate).reshape(-1, V.shape[-1])
+        traces = V[1:, 0, 0] + V[1:, 1, 1]
+        self.determinants = np.column_stack([V[0, 0, 0], *traces, self.volumes])
+        self.work = 2 * len(self.counts) + len(self.adjugates)
 
     def _inverse(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
-        """V⁻¹ (K, K, kinds, S) for each kind, and the log determinant (S,) over all the rows."""
+        """V⁻¹ (K, K, kinds, S) for each kind, and the sum (S,) of the levels' log|V_j|."""
         chol, K = chols[self.index], len(self.A)
         Sigma = stacked.multiply(chol, stacked.transpose(chol))
         V = (self.squares @ Sigma.reshape(K * K, -1)).reshape(K, K, -1, len(sigma))
         stacked.diagonal(V)[...] += sigma**2
         inverse, det = stacked.inverse_and_determinant(V)
-        return inverse, self.counts @ det + 2 * self.spare_rows * np.log(sigma) + self.fixed
+        return inverse, self.counts @ det
 
-    def _gram(self, sigma: Array, inverse: Array) -> Array:
-        (K, J, p), S = self.C.shape, len(sigma)
+    def _between(self, inverse: Array) -> Array:
+        """The upper triangle of Σ C_jᵀV_j⁻¹C_j."""
+        (K, J, p), S = self.C.shape, inverse.shape[-1]
         if self.table is not None:
-            gram = (self.table @ inverse.reshape(-1, S))[self.place]
-        else:
-            gram = np.empty((p, p, S))
-            for s in range(S):
-                solved = stacked.apply(inverse[:, :, self.kinds, s, None], self.C)
-                gram[..., s] = self.C.reshape(K * J, p).T @ solved.reshape(K * J, p)
-        gram += self.within[..., None] / sigma**2
+            return self.table @ inverse.reshape(-1, S)
+        gram = np.empty((len(self.upper[0]), S))
+        for s in range(S):
+            solved = stacked.apply(inverse[:, :, self.kinds, s, None], self.C)
+            gram[:, s] = (self.C.reshape(K * J, p).T @ solved.reshape(K * J, p))[self.upper]
         return gram
 
-    def gram(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
-        """WᵀV⁻¹W (p, p, S) and log|V| (S,), where V covers the noise and what is eliminated."""
-        inverse, log_det = self._inverse(sigma, chols)
-        return self._gram(sigma, inverse), log_det
+    def _along(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
+        """What the levels add to the Gram matrix's upper triangle and to the log determinant."""
+        if self.adjugates is None:
+            inverse, log_det = self._inverse(sigma, chols)
+            return self._between(inverse), log_det
+        # For K = 2, V's adjugate and determinant are linear in a few functions of θ. The sums over
+        # levels then become matrix products with 1/|V_j|, which is all that each level costs.
+        chol = chols[self.index]
+        Sigma = stacked.multiply(chol, stacked.transpose(chol))
+        terms = np.array([sigma**2, Sigma[0, 0], Sigma[0, 1], Sigma[1, 1]])
+        det = self.determinants @ np.vstack([terms * sigma**2, (chol[0, 0] * chol[1, 1]) ** 2])
+        log_det = self.counts @ np.log(det)
+        sums = (self.adjugates @ np.reciprocal(det, out=det)).reshape(4, -1, len(sigma))
+        return np.einsum("mus,ms->us", sums, terms), log_det
 
-    def _draw(self, sigma: Array, chols: list[Array], h: Array, rng: np.random.Generator) -> Array:
-        F = level_root(self.A[..., None], chols[self.index] / sigma)[0] * sigma
-        F = F if len(self.counts) == 1 else F[:, :, self.kinds]
+    def gram(self, variances: Variances) -> tuple[Array, Array]:
+        """WᵀV⁻¹W (p, p, S) and log|V| (S,), where V covers the noise and what is eliminated."""
+        sigma = variances.sigma[0]
+        parts = stacked.chunks(len(sigma), self.work)
+        found = each(lambda part: self._along(sigma[part], variances.at(part).chols), parts)
+        upper, log_det = (np.concatenate(x, axis=-1) for x in zip(*found, strict=True))
+        upper += self.within[self.upper][:, None] / sigma**2
+        return upper[self.place], log_det + 2 * self.spare_rows * np.log(sigma) + self.fixed
+
+    def _own(self, sigma: Array, chols: list[Array], h: Array, rng: Generator) -> Array:
+        """The largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
+        F = level_root(self.A[..., None], chols[self.index], sigma**-2)[0]
+        F = F if len(self.counts) == 1 else F.take(self.kinds, axis=2)
         return draw_levels(F, h.reshape(*self.C.shape[:2], -1), rng)
 
-    def draw(
-        self, sigma: Array, chols: list[Array], contrast: Array, rng: np.random.Generator
-    ) -> dict[int, Array]:
+    def _draw(
+        self, sigma: Array, chols: list[Array], contrast: Array, rng: Generator
+    ) -> list[Array]:
+        return [self._own(sigma, chols, self.ZW @ (contrast / sigma**2), rng)]
+
+    def draw(self, variances: Variances, contrast: Array, rng: Generator) -> dict[int, Array]:
         """The eliminated coefficients (K, J, S) by batch, given the residuals W @ contrast."""
-        return {self.index: self._draw(sigma, chols, self.ZW @ (contrast / sigma**2), rng)}
+        S = contrast.shape[1]
+        b = {i: np.empty((*shape, S)) for i, shape in self.shapes.items()}
+
+        def fill(piece: tuple[slice, Generator]) -> None:
+            part, stream = piece
+            sigma, _, chols, _ = variances.at(part)
+            drawn = self._draw(sigma[0], chols, contrast[:, part], stream)
+            for store, values in zip(b.values(), drawn, strict=True):
+                store[..., part] = values
+
+        parts = stacked.chunks(S, self.work + 2 * self.A.size + 2 * len(self.ZW))
+        each(fill, with_streams(parts, rng), "Drawing")
+        return b
 
 
 class Nested(Eliminated):
@@ -124,7 +174,7 @@ class Nested(Eliminated):
         self.outer = outer
         super().__init__(model, index, others)
 
-    def _use_rows(
+    def _tabulate(
         self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array, W: Array
     ) -> None:
         """Tabulate Z_oᵀV⁻¹[Z_o W] for each outer level o, as a linear function of the V_j⁻¹."""
@@ -146,6 +196,7 @@ class Nested(Eliminated):
         i, j = (index.ravel() for index in np.broadcast_arrays(rows, columns))
         self.outer_table = sparse.csr_array((values.ravel(), (i, j)), (within.size, K * K * kinds))
         self.work += 2 * within.size
+        self.shapes[self.outer] = outer.shape
 
     def _outer(
         self, sigma: Array, chols: list[Array], inverse: Array
@@ -155,20 +206,22 @@ class Nested(Eliminated):
         both += (self.outer_table @ inverse.reshape(-1, len(sigma))).reshape(both.shape)
         return *level_root(both[:, : len(both)], chols[self.outer]), both[:, len(both) :]
 
-    def gram(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
+    def _along(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
         inverse, log_det = self._inverse(sigma, chols)
         F, L, B = self._outer(sigma, chols, inverse)
-        FB, gram = stacked.multiply(F, B), self._gram(sigma, inverse)
-        gram -= np.einsum("mpos,mqos->pqs", FB, FB)
+        FB, gram = stacked.multiply(F, B), self._between(inverse)
+        for i, start in enumerate(np.diag(self.place)):
+            row = gram[start : start + len(self.place) - i]
+            row -= np.einsum("mos,mqos->qs", FB[:, i], FB[:, i:])
         # This subtraction loses as many digits as the outer SDs dwarf the rest.
         lost = stacked.diagonal(L).max(axis=(0, 1)) > 1e6
         return gram, np.where(lost, np.nan, log_det + stacked.log_determinant(L).sum(axis=0))
 
-    def draw(
-        self, sigma: Array, chols: list[Array], contrast: Array, rng: np.random.Generator
-    ) -> dict[int, Array]:
+    def _draw(
+        self, sigma: Array, chols: list[Array], contrast: Array, rng: Generator
+    ) -> list[Array]:
         F, _, B = self._outer(sigma, chols, self._inverse(sigma, chols)[0])
         outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), rng)
         h = self.ZW @ (contrast / sigma**2)
         h -= stacked.apply(self.ZZ, (outer / sigma**2)[:, self.parents]).reshape(h.shape)
-        return {self.outer: outer, self.index: self._draw(sigma, chols, h, rng)}
+        return [self._own(sigma, chols, h, rng), outer]

@@ -5,19 +5,29 @@ import numpy as np
 from bdalib.numerics import Array, stacked
 
 
-def level_root(A: Array, chol: Array) -> tuple[Array, Array]:
+def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array, Array]:
     """Given data of precision A_j (K, K, J, S) on b_j ~ N(0, ΛΛᵀ), the posterior of each b_j.
 
+    A is multiplied by `scale` (S,) first, and its last axis may have length 1.
     Returns F (K, K, J, S), with FᵀF = (A_j + (ΛΛᵀ)⁻¹)⁻¹, and the lower factor of I + ΛᵀA_jΛ.
     Λ is never inverted, so an SD near zero does no harm.
     """
-    chol = chol[:, :, None]
-    if chol.shape[-1] < 32:  # NumPy is slow to broadcast along so short an axis
-        chol = np.repeat(chol, A.shape[2], axis=2)
-    chol_T = stacked.transpose(chol)
-    M = stacked.multiply(chol_T, stacked.multiply(A, chol))
+    (K, _, J, each), S = A.shape, chol.shape[-1]
+    if K == 1:
+        M = A * (chol**2 * scale)[:, :, None]
+    elif each == 1 and K <= 4:  # one product with all the Λ ⊗ Λ
+        pairs = np.einsum("cas,dbs->abcds", chol * scale, chol).reshape(K, K, K * K, S)
+        M = A.reshape(K * K, J).T @ pairs
+    else:  # two products for each of the S
+        right = np.ascontiguousarray(chol.transpose(2, 1, 0))
+        half = (right * np.reshape(scale, (-1, 1, 1))) @ A.reshape(K, K * J, each).transpose(
+            2, 0, 1
+        ).copy()
+        M = (right[:, None] @ half.reshape(S, K, K, J)).transpose(1, 2, 3, 0).copy()
     stacked.diagonal(M)[...] += 1
-    L = stacked.cholesky(M)
+    L, chol_T = stacked.cholesky(M), stacked.transpose(chol)[:, :, None]
+    if S < 32:  # NumPy is slow to broadcast along so short an axis
+        chol_T = np.repeat(chol_T, J, axis=2)
     return stacked.solve(L, chol_T), L
 
 

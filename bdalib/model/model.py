@@ -78,6 +78,11 @@ class Variances(NamedTuple):
     chols: list[Array]  # each batch's Λ, (K, K, S)
     log_prior: Array  # (S,), as a density of θ
 
+    def at(self, part: slice) -> "Variances":
+        """Some of the S."""
+        chols = [chol[..., part] for chol in self.chols]
+        return Variances(self.sigma[:, part], self.shape[:, part], chols, self.log_prior[part])
+
 
 class Draws(NamedTuple):
     """S values of all the unknowns, in the engine's terms."""

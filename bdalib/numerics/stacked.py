@@ -15,6 +15,16 @@ def _one_by_one(A: Array) -> bool:
     return A.ndim == 3 and (len(A) > 40 or A.shape[2] < len(A))
 
 
+def _dot(a: Array, b: Array) -> Array:
+    """The sum of a·b over the first axis, as a new array."""
+    if len(a) > 2:
+        return np.einsum("k...,k...->...", a, b)
+    total = a[0] * b[0]  # these are vectorised more widely than einsum's loops
+    if len(a) == 2:
+        total += a[1] * b[1]
+    return total
+
+
 def cholesky(A: Array) -> Array:
     """Lower factors of a stack (p, p, ...). One that is not positive definite holds NaN."""
     L = np.zeros_like(A)
@@ -24,8 +34,9 @@ def cholesky(A: Array) -> Array:
             L[..., s] = np.nan if failed else factor
         return L
     for j in range(len(A)):
-        column = A[j:, j] - np.einsum("ik...,k...->i...", L[j:, :j], L[j, :j]) if j else A[:, 0]
-        np.divide(column, np.sqrt(column[0]), out=L[j:, j])
+        column = A[j:, j] - _dot(transpose(L[j:, :j]), L[j, :j]) if j else A[:, 0]
+        np.sqrt(column[:1], out=L[j : j + 1, j])
+        np.divide(column[1:], L[j, j], out=L[j + 1 :, j])
     return L
 
 
@@ -39,7 +50,7 @@ def solve(L: Array, B: Array, *, transposed: bool = False) -> Array:
         return x
     for i in reversed(range(p)) if transposed else range(p):
         row, known = (L[i + 1 :, i], x[i + 1 :]) if transposed else (L[i, :i], x[:i])
-        rest = B[i] - np.einsum("k...,k...->...", row, known) if len(row) else B[i]
+        rest = B[i] - _dot(row, known) if len(row) else B[i]
         np.divide(rest, L[i, i], out=x[i])
     return x
 
@@ -60,7 +71,7 @@ def inverse_and_determinant(A: Array) -> tuple[Array, Array]:
         return 1 / A, np.log(A[0, 0])
     if len(A) == 2:
         det = A[0, 0] * A[1, 1] - A[0, 1] ** 2
-        inverse = A[::-1, ::-1] / det
+        inverse = A[::-1, ::-1] * (1 / det)
         inverse[0, 1] = np.negative(inverse[1, 0], out=inverse[1, 0])
         return inverse, np.log(det)
     root = invert(L := cholesky(A))
@@ -74,12 +85,12 @@ def log_determinant(L: Array) -> Array:
 
 def multiply(A: Array, B: Array) -> Array:
     """AB for stacks of matrices."""
-    return np.einsum("ij...,jk...->ik...", A, B)
+    return _dot(transpose(A)[:, :, None], B[:, None])
 
 
 def apply(A: Array, x: Array) -> Array:
     """Ax for a stack of matrices and a stack of vectors."""
-    return np.einsum("ij...,j...->i...", A, x)
+    return _dot(transpose(A), x)
 
 
 def transpose(A: Array) -> Array:

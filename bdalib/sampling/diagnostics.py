@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from bdalib.model.noise.base import Variable
 from bdalib.numerics import Array
+from bdalib.numerics.stacked import chunks
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
@@ -31,52 +32,83 @@ def _normal_scores(count: int) -> Array:
     return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
 
 
-def _rank_normalise(x: Array) -> Array:
-    """Replace each row of x by its normal scores, with ties at their average rank."""
-    result = np.empty_like(x)
-    scores = _normal_scores(x.shape[1])
-    for row, values in zip(result, x, strict=True):
-        order = values.argsort()
-        starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf, append=np.inf))
-        row[order] = np.repeat(scores[starts[:-1] + starts[1:] - 1], np.diff(starts))
+def _scores(ordered: Array) -> Array:
+    """The normal scores of sorted values, with ties at their average rank."""
+    scores, rises = _normal_scores(len(ordered)), ordered[1:] != ordered[:-1]
+    if rises.all():
+        return scores[::2]
+    starts = np.concatenate([[True], rises, [True]]).nonzero()[0]
+    return scores[starts[:-1] + starts[1:] - 1].repeat(starts[1:] - starts[:-1])
+
+
+def _transform(values: Array) -> Array:
+    """The normal scores of the distances from the median and of the values, and the two tails."""
+    result, n = np.empty((4, len(values))), len(values)
+    order = values.argsort()
+    ordered = values[order]
+    distances = np.abs(ordered - (ordered[n // 2 - 1] + ordered[n // 2]) / 2)
+    folded = distances.argsort(kind="stable")  # which only has to merge two sorted runs
+    result[0][order[folded]], result[1][order] = _scores(distances[folded]), _scores(ordered)
+    result[2:] = values <= ordered[[(n - 1) // 20, 19 * (n - 1) // 20], None]
     return result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Diagnostics:
     """The rank-normalised split R-hat, and the bulk and tail ESS, of each scalar."""
 
     labels: list[str]
-    r_hat: Array
-    ess_bulk: Array
-    ess_tail: Array
+    halves: Array  # (scalars, 2·chains, draws / 2)
+    independent: bool = False  # whether the draws were made without a Markov chain
 
     @classmethod
-    def of(cls, variables: Mapping[str, Variable], chains: int) -> Self:
-        """Diagnose draws that are stored chain after chain.
-
-        The result equals ArviZ's defaults. Splitting and ranking are done here, once for all
-        three, because on a small model ArviZ's own ranking would take longer than the sampling.
-        """
-        from arviz_stats.base import array_stats
-
+    def of(
+        cls, variables: Mapping[str, Variable], chains: int, *, independent: bool = False
+    ) -> Self:
+        """Diagnose draws that are stored chain after chain."""
         labels, x = flatten(variables)
         x = x.reshape(len(x), chains, -1)
         half = x.shape[2] // 2
-        x = np.concatenate([x[..., :half], x[..., -half:]], axis=1)
-        flat = x.reshape(len(x), -1)
-        lower, middle, upper = np.quantile(np.sort(flat), [0.05, 0.5, 0.95], axis=1)[..., None]
-        # ArviZ counts a constant as perfectly mixed. Here it is a chain that never moved.
-        stuck = (np.ptp(x, axis=2) == 0).any(axis=1) | ~np.isfinite(flat).all(axis=1)
+        return cls(labels, np.concatenate([x[..., :half], x[..., -half:]], axis=1), independent)
+
+    @cached_property
+    def _moved(self) -> Array:
+        """ArviZ counts a constant as perfectly mixed. Here it is a chain that never moved."""
+        x = self.halves
+        return ((x != x[..., :1]).any(axis=2) & np.isfinite(x).all(axis=2)).all(axis=1)
+
+    @cached_property
+    def _values(self) -> tuple[Array, Array]:
+        """R-hat (2, scalars) and ESS (3, scalars), equal to ArviZ's defaults.
+
+        Ranking is done here, once for all five, because on a small model ArviZ's own ranking would
+        take longer than the sampling.
+        """
+        from arviz_stats.base import array_stats
+
+        x = self.halves
         r_hat, ess = np.full((2, len(x)), np.inf), np.zeros((3, len(x)))
-        if not stuck.all():
-            flat, lower, middle, upper = (a[~stuck] for a in (flat, lower, middle, upper))
-            scores = [_rank_normalise(flat), _rank_normalise(np.abs(flat - middle))]
-            series = np.array([scores[0], flat <= lower, flat <= upper])
-            shape = (-1, len(flat), 2 * chains, half)
-            r_hat[:, ~stuck] = array_stats.rhat(np.reshape(scores, shape), method="identity")
-            ess[:, ~stuck] = array_stats.ess(series.reshape(shape), method="identity")
-        return cls(labels, r_hat.max(axis=0), ess[0], ess[1:].min(axis=0))
+        for part in chunks(len(moved := np.flatnonzero(self._moved)), 4 * x[0].size):
+            series = np.stack([_transform(x[i].ravel()) for i in moved[part]], axis=1)
+            series = series.reshape(4, -1, *x.shape[1:])
+            r_hat[:, moved[part]] = array_stats.rhat(series[:2], method="identity")
+            ess[:, moved[part]] = array_stats.ess(series[1:], method="identity")
+        return r_hat, ess
+
+    @cached_property
+    def r_hat(self) -> Array:
+        """The larger of those for location and for scale."""
+        return self._values[0].max(axis=0)
+
+    @cached_property
+    def ess_bulk(self) -> Array:
+        """That of the normal scores."""
+        return self._values[1][0]
+
+    @cached_property
+    def ess_tail(self) -> Array:
+        """The smaller of those for the 5% and 95% quantiles."""
+        return self._values[1][1:].min(axis=0)
 
     @property
     def least_ess(self) -> float:
@@ -85,7 +117,13 @@ class Diagnostics:
 
     @property
     def passed(self) -> bool:
-        """Whether R-hat < 1.01 and both ESS ≥ 400, for every scalar."""
+        """Whether R-hat < 1.01 and both ESS ≥ 400, for every scalar.
+
+        Four chains of 1,000 independent draws fail only if a χ²₇ exceeds 77, a chance below 10⁻¹³.
+        So their figures are not computed until they are asked for.
+        """
+        if self.independent and min(self.halves.shape[1] / 8, self.halves.shape[2] / 500) >= 1:
+            return bool(self._moved.all())
         return bool(self.r_hat.max() < MAX_RHAT and self.least_ess >= MIN_ESS)
 
     def __str__(self) -> str:

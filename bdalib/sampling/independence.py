@@ -7,11 +7,11 @@ import numpy as np
 from bdalib.errors import ConvergenceError
 from bdalib.numerics import Array
 from bdalib.sampling.grid import BEYOND_PRECISION, LogDensity
-from bdalib.sampling.proposal import Proposal, find_mode
+from bdalib.sampling.mode import find_mode
+from bdalib.sampling.proposal import Proposal
 
-# A share of the proposals is fitted to this power of the density. It lifts the shoulders and
-# minor modes that a fit to the density itself would pass over, and in which a chain would stick.
-_POWER, _SHARE = 0.35, 0.15
+_POWER = 0.35  # the proposal's wide part is fitted to this power of the density
+_BURN = 10
 
 
 class Weighted(NamedTuple):
@@ -26,6 +26,16 @@ class Weighted(NamedTuple):
 def _ess(weights: Array) -> float:
     """An importance sample's effective size."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _flattened(log_weights: Array, least: float) -> Array:
+    """Weights that add to 1, made more even if they rest on fewer than `least` points."""
+    weights = np.exp(log_weights - log_weights.max())
+    for _ in range(20):
+        if _ess(weights) >= least:
+            break
+        weights **= 0.7
+    return weights / weights.sum()
 
 
 class Independence:
@@ -44,26 +54,18 @@ class Independence:
             return log_density(np.vstack([theta, np.full((uniforms, theta.shape[1]), 0.5)]))
 
         mode, B = find_mode(at_medians, start, rng) if self.d else (start, np.empty((0, 0)))
-        self.proposals = [Proposal.around(mode, B), Proposal.around(mode, 2.5 * B)]
-        self.efficiency = 0.0
+        self.proposal, self.efficiency = Proposal.around(mode, B), 0.0
         size = 600 + 150 * self.d
         for stage in range(12):
             before = self.efficiency
             self._adapt(self.weigh(size))
-            if stage and (self.efficiency > 0.5 or 0.15 < self.efficiency < 1.2 * before):
+            if self.efficiency > 0.5 or 0.15 < self.efficiency < 1.2 * before:
                 break
             size += size // 3 * bool(stage)
 
     def weigh(self, size: int) -> Weighted:
         """Propose, and weigh against the target."""
-        theta, broad = self.proposals[0].draw(size, self.rng), self.rng.random(size) < _SHARE
-        theta[:, broad] = self.proposals[1].draw(int(broad.sum()), self.rng)
-        log_q = np.logaddexp(
-            *(
-                p.log_density(theta) + np.log(share)
-                for p, share in zip(self.proposals, (1 - _SHARE, _SHARE), strict=True)
-            )
-        )
+        theta, log_q = self.proposal.draw(size, self.rng)
         points = np.vstack([theta, self.rng.uniform(1e-300, 1, (self.uniforms, size))])
         log_target = self.log_density(points)
         log_w = log_target - log_q
@@ -78,44 +80,47 @@ class Independence:
         return Weighted(points, weights, top + np.log(weights.mean()), log_target)
 
     def _adapt(self, sample: Weighted) -> None:
-        """Refit the proposals. Weights that rest on too few points are flattened first."""
+        """Refit the proposal."""
         self.efficiency, used = _ess(sample.weights) / len(sample.weights), sample.weights > 0
-        for i, power in enumerate([1, _POWER]):
-            log_w = np.log(sample.weights[used]) + (power - 1) * sample.log_target[used]
-            weights = np.exp(log_w - log_w.max())
-            for _ in range(20):
-                if _ess(weights) >= 40 + 15 * self.d:
-                    self.proposals[i] = Proposal.fit(sample.points[: self.d, used], weights)
-                    break
-                weights **= 0.7
+        log_w, least = np.log(sample.weights[used]), 40 + 15 * self.d
+        if len(log_w) > least:
+            wide = _flattened(log_w + (_POWER - 1) * sample.log_target[used], least)
+            theta = sample.points[: self.d].compress(used, axis=1)
+            self.proposal = Proposal.fit(theta, _flattened(log_w, least), wide)
 
-    def run(self, chains: int, draws: int, effort: int = 1) -> Weighted:
-        """Draws (d + uniforms, chains·draws), chain after chain, thinned to be nearly independent.
+    def run(self, chains: int, draws: int, effort: int = 1) -> Array:
+        """Nearly independent draws (d + uniforms, chains·draws), chain after chain.
+
+        Rejection comes first: a proposal survives if its weight w exceeds uc, for a uniform u.
+        Here c is the largest w/u that does not survive, so just enough do, and given c they are
+        independent draws from q·min(w, c). Metropolis among them has the weights max(w, c), and
+        so it stays put only at the few that exceed c.
 
         A proposal with a large share of the weight shows a region that the adaptation missed, in
         which a chain would stick. Then the proposal is refitted and the run repeated.
         """
+        count = chains * (draws + _BURN)
         for _ in range(6):
-            thin = effort * min(round(1.3 / self.efficiency), 16)
-            length = thin * (draws + 10)
-            sample = self.weigh(chains * length)
-            if sample.weights.sum() > min(200, chains * draws / 10):
+            self.last = sample = self.weigh(int(count * effort * min(1.15 / self.efficiency, 16)))
+            priorities = sample.weights / (1 - self.rng.random(len(sample.weights)))
+            order = np.argpartition(-priorities, count)
+            if (c := priorities[order[count]]) and sample.weights.sum() > min(200, count / 10):
                 break
             self._adapt(sample)
         else:
             raise ConvergenceError("The proposal could not be adapted to the posterior.")
-        weights = sample.weights.tolist()
-        hurdles = (sample.weights / self.rng.random(len(weights))).tolist()
-        starts = self.rng.choice(len(weights), chains, p=sample.weights / sample.weights.sum())
+        survivors = np.sort(order[:count])
+        weights = np.maximum(sample.weights[survivors], c)
+        starts = self.rng.choice(count, chains, p=weights / weights.sum())
+        hurdles, weights = (weights / self.rng.random(count)).tolist(), weights.tolist()
         visited = []
         for chain, current in enumerate(starts.tolist()):
             path = [
                 current := i if hurdles[i] > weights[current] else current
-                for i in range(chain * length, (chain + 1) * length)
+                for i in range(chain * (draws + _BURN), (chain + 1) * (draws + _BURN))
             ]
-            visited += path[-1 - thin * (draws - 1) :: thin]
-        self.last = sample
-        return sample._replace(points=sample.points[:, visited])
+            visited += path[_BURN:]
+        return sample.points.take(survivors[visited], axis=1)
 
     def retry(self) -> None:
         """Adapt again, to the whole of the last run."""

@@ -9,9 +9,10 @@ from numpy.random import Generator
 from bdalib.design.constraints import Constraints
 from bdalib.errors import ConvergenceError, ModelError, some
 from bdalib.model.elimination import eliminable
-from bdalib.model.marginal import Marginal, OneScale
+from bdalib.model.marginal import Marginal
 from bdalib.model.model import Draws, Model
 from bdalib.model.noise.independent import Independent
+from bdalib.model.one_scale import OneScale, ScaleFree
 from bdalib.model.variables import parameters
 from bdalib.numerics import Array
 from bdalib.sampling import driver, gibbs
@@ -41,9 +42,12 @@ class Sample(NamedTuple):
     diverging: Array | None = None  # (S,), from NUTS
 
 
-def judge(model: Model, draws: Draws, algorithm: str, chains: int) -> Sample:
+def judge(
+    model: Model, draws: Draws, algorithm: str, chains: int, *, independent: bool = False
+) -> Sample:
     """Attach the diagnostics of β and the variance parameters."""
-    return Sample(draws, algorithm, Diagnostics.of(parameters(model, draws), chains))
+    diagnostics = Diagnostics.of(parameters(model, draws), chains, independent=independent)
+    return Sample(draws, algorithm, diagnostics)
 
 
 def auto(
@@ -85,19 +89,25 @@ def _marginal_is_cheap(model: Model) -> bool:
 
 
 def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Iterator[Sample]:
-    one_scale = len(model.start) <= 1 and not model.effects and not model.errors.size
-    marginal, size = OneScale(model) if one_scale else Marginal(model), chains * draws
-    sampler = Independence(marginal.log_density, model.start, rng) if len(model.start) > 1 else None
+    marginal: Marginal | OneScale | ScaleFree
+    start, size = model.start, chains * draws
+    if ScaleFree.applies(model):
+        marginal, start = ScaleFree(model), start[:-1]
+    elif len(start) <= 1 and not model.effects and not model.errors.size:
+        marginal = OneScale(model)
+    else:
+        marginal = Marginal(model)
+    sampler = Independence(marginal.log_density, start, rng) if len(start) > 1 else None
     for attempt in range(6):
         if sampler:
             algorithm = "independence Metropolis on the marginal"
-            theta = sampler.run(chains, draws, effort=1 + attempt).points
-        elif len(model.start):
-            algorithm = "a grid on the marginal"
-            theta = sample_grid(marginal.log_density, model.start[0], size, rng)
+            theta = sampler.run(chains, draws, effort=1 + attempt)
+        elif len(start):  # each distant value of a shape may cost passes over the rows
+            algorithm, reach = "a grid on the marginal", 3.5 if model.errors.size else 40
+            theta = sample_grid(marginal.log_density, start[0], size, rng, reach)
         else:
             algorithm, theta = "exact draws", np.empty((0, size))
-        yield judge(model, marginal.draw(theta, rng), algorithm, chains)
+        yield judge(model, marginal.draw(theta, rng), algorithm, chains, independent=not sampler)
         if sampler:
             sampler.retry()
 
@@ -118,7 +128,7 @@ def _constrained(
     if mass < 0.05:
         mass = np.exp(sampler.weigh(20_000).log_mass - free.log_mass)
     for attempt in range(6):
-        drawn = truncated.draw(sampler.run(chains, draws, effort=1 + attempt).points, rng)
+        drawn = truncated.draw(sampler.run(chains, draws, effort=1 + attempt), rng)
         sample = judge(model, drawn, "independence Metropolis inside the constraints", chains)
         yield sample._replace(constraint_mass=min(float(mass), 1.0))
         sampler.retry()

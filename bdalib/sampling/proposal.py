@@ -1,161 +1,124 @@
 """A proposal that learns a posterior's shape: its skew, its bends and its changing spread."""
 
 from dataclasses import dataclass
+from math import lgamma
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import expit
 
-from bdalib.numerics import Array
-from bdalib.sampling.grid import LogDensity
+from bdalib.numerics import Array, stacked
 
-_KNOTS = np.array([-4, -2.5, -1.25, 0, 1.25, 2.5, 4])  # logits of the quantiles that are matched
-_FAR = 1e6
-_EXTENDED = np.r_[-_FAR, _KNOTS, _FAR]
-_DEFENSIVE, _DF, _WIDTH = 0.03, 4, 3.0  # the share, df and scale of the heavy-tailed part
-
-
-def find_mode(
-    log_density: LogDensity, start: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The mode, and a matrix B with BBᵀ near the covariance there.
-
-    Newton's method from the best of some scattered points. The differences are taken about one
-    posterior SD apart, all in one call, so they are as good for a million rows as for ten.
-    """
-    d = len(start)
-
-    def best(points: Array) -> Array:
-        return points[:, np.nan_to_num(log_density(points), nan=-np.inf).argmax()]
-
-    scatter = rng.standard_normal((d, 40 * d)) * np.linspace(0, 1.5, 40 * d)
-    x, B = best(start[:, None] + scatter), 0.3 * np.eye(d)
-    rows, columns = np.tril_indices(d, -1)
-    steps = np.hstack([np.eye(d), np.eye(d)[:, rows] + np.eye(d)[:, columns]]) / 2
-    for _ in range(60):
-        values = log_density(x[:, None] + B @ np.hstack([np.zeros((d, 1)), steps, -steps]))
-        if not np.isfinite(values).all():
-            B /= 3
-            continue
-        up, down = (values[1:] - values[0]).reshape(2, -1)
-        gradient, bend = (up - down)[:d], -4 * (up + down)
-        hessian = np.diag(bend[:d])
-        hessian[rows, columns] = (bend[d:] - bend[rows] - bend[columns]) / 2
-        curvatures, directions = np.linalg.eigh(hessian)
-        change = directions / np.sqrt(np.abs(curvatures).clip(0.1, 1e4))
-        B, slope = B @ change, change.T @ gradient
-        B /= np.maximum(np.linalg.norm(B, axis=0) / 3, 1)
-        step = B @ slope
-        step /= max(1, np.abs(step).max() / 3)
-        if slope @ slope < 0.5 and curvatures.min() > 0.2 and curvatures.max() < 8:
-            return x + step, B
-        before, x = x, best(x[:, None] + step[:, None] * np.r_[0, 2.0 ** np.arange(-7, 3)])
-        if (x == before).all() and curvatures.max() < 8:
-            break
-    return x, B
+_GAP, _FAR = 1.25, 1e6
+_KNOTS = _GAP * np.arange(-3, 4)  # logits of the quantiles that are matched
+_LEVELS, _EXTENDED = expit(_KNOTS), np.r_[-_FAR, _KNOTS, _FAR]
+_ANCHORS = np.r_[1, 1:8]  # a knot on each piece of g
+_SHARE, _DF = 0.15, 4  # of the t
 
 
-def _bend(z: Array) -> Array:
-    return np.sqrt(3 + z * z)
+def _features(z: Array) -> Array:
+    """What a coordinate tells later ones: two terms for their centre and one for their spread."""
+    return np.stack([z, np.sqrt(3 + z * z), np.minimum(np.maximum(z, -4), 4)], axis=-2)
 
 
-def _clip(z: Array) -> Array:
-    return z.clip(-4, 4)
-
-
-def _features(z: Array) -> tuple[Array, Array]:
-    """What earlier coordinates tell a later one: terms for its centre, and for its log spread."""
-    return np.vstack([np.ones(z.shape[1]), z, _bend(z)]), _clip(z)
-
-
-def _log_source(z: Array) -> Array:
-    """The density of z (d, S): mostly independent logistic, but now and then a wide t."""
-    d, size = len(z), np.abs(z)
-    logistic = -size.sum(axis=0) - 2 * np.log((1 + np.exp(-size)).prod(axis=0))
-    t = gammaln((_DF + d) / 2) - gammaln(_DF / 2) - d / 2 * np.log(_DF * np.pi * _WIDTH**2)
-    t -= (_DF + d) / 2 * np.log1p(np.einsum("is,is->s", z, z) / (_DF * _WIDTH**2))
-    return t + np.log(_DEFENSIVE + (1 - _DEFENSIVE) * np.exp(logistic - t))
+def _moments(x: Array, weights: Array) -> tuple[Array, Array]:
+    """The mean and covariance of points (d, N) whose weights add to 1."""
+    mean = x @ weights
+    x = x - mean[:, None]
+    return mean, (x * weights) @ x.T
 
 
 @dataclass(frozen=True)
 class Proposal:
     """θ_i = centre_i(z₁…z_{i−1}) + spread_i(z₁…z_{i−1}) · g_i(z_i), with g_i piecewise linear.
 
-    The z are logistic, so the tails are exponential. That is the true tail of log sd when an SD
-    has mass near zero, which a normal or t proposal fits badly.
+    Most z are logistic, so the tails are exponential. That is the true tail of log sd when an SD
+    has mass near zero, which a normal or t proposal fits badly. The rest come from a wide t, which
+    covers the shoulders and minor modes that the map passes over, and in which a chain would stick.
     """
 
-    centres: Array  # (d, 1 + 2d), on the first features
-    spreads: Array  # (d, d), on the second
+    slopes: Array  # (2, d, d, 3): of the centres and the log spreads, on each z's features
+    centres: Array  # (d, 1)
     quantiles: Array  # (d, knots + 2): g_i at the knots, extended far out
+    wide: tuple[Array, Array]  # the t's centre (d,), and the lower factor of its scale matrix
 
     @classmethod
     def around(cls, mode: Array, B: Array) -> Self:
         """A first proposal, a little wider than the normal approximation N(mode, BBᵀ)."""
         d, L = len(mode), 0.7 * np.linalg.qr(B.T, mode="r").T
         L *= np.sign(np.diag(L))
-        centres = np.column_stack([mode, np.tril(L, -1), np.zeros((d, d))])
-        return cls(centres, np.zeros((d, d)), np.diag(L)[:, None] * _EXTENDED)
+        slopes = np.zeros((2, d, d, 3))
+        slopes[0, :, :, 0] = np.tril(L, -1)
+        wide = np.zeros(d), 3.5 * np.eye(d)
+        return cls(slopes, mode[:, None], np.diag(L)[:, None] * _EXTENDED, wide)
 
     @classmethod
-    def fit(cls, theta: Array, weights: Array) -> Self:
-        """Fit to weighted points (d, N), one coordinate at a time, by weighted regressions."""
-        theta, weights = theta[:, weights > 0], weights[weights > 0] / weights.sum()
-        d, ridge = len(theta), 10 * weights @ weights
+    def fit(cls, theta: Array, weights: Array, wide_weights: Array) -> Self:
+        """Fit the map to points (d, N) by weighted regressions, and then the t.
 
-        def regression(features: Array, target: Array) -> Array:
-            weighted = features * weights
-            mean = weighted.sum(axis=1)
-            cov = weighted @ features.T - np.outer(mean, mean) + ridge * np.eye(len(features)) / 100
-            return np.linalg.solve(cov, weighted @ target - mean * (weights @ target))
-
-        centres, spreads = np.zeros((d, 1 + 2 * d)), np.zeros((d, d))
+        Both sets of weights add to 1.
+        """
+        d, ridge = len(theta), 0.1 * (weights @ weights) * np.eye(3 * len(theta))
+        slopes, centres = np.zeros((2, d, d, 3)), theta @ weights[:, None]
         quantiles, z = np.empty((d, len(_EXTENDED))), np.empty_like(theta)
-        for i, left in enumerate(theta):
-            if i:
-                for_centre, for_spread = _features(z[:i])
-                slopes = regression(for_centre[1:], left)
-                left = left - slopes @ for_centre[1:]
-                centres[i, 1 : 1 + i], centres[i, 1 + d : 1 + d + i] = slopes.reshape(2, i)
-            centres[i, 0] = weights @ left
-            left = left - centres[i, 0]
-            if i:
-                spreads[i, :i] = regression(for_spread, np.abs(left) / (weights @ np.abs(left)))
-                left = left / np.exp(spreads[i, :i] @ for_spread)
-            order = left.argsort()
-            inner = np.interp(
-                expit(_KNOTS), weights[order].cumsum() - weights[order] / 2, left[order]
-            )
-            ends = np.diff(inner)[[0, -1]] / np.diff(_KNOTS)[[0, -1]] * _FAR * 1.1
-            quantiles[i] = np.r_[inner[0] - ends[0], inner, inner[-1] + ends[1]]
-            z[i] = np.interp(left, quantiles[i], _EXTENDED)
-        return cls(centres, spreads, quantiles)
+        features, weighted = np.empty((2, d, 3, len(weights)))
+        means, cov = np.empty((d, 3)), ridge.reshape(d, 3, d, 3)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Array:
-        """Points (d, size)."""
-        u = rng.random((len(self.centres), size))
+        def regress(target: Array, i: int, terms: slice) -> Array:
+            """The slopes on some of the earlier coordinates' features."""
+            scores = (weighted[:i, terms] @ target).ravel()
+            block = cov[:i, terms, :i, terms].reshape(len(scores), -1)
+            return np.linalg.solve(block, scores).reshape(i, -1)
+
+        for i, left in enumerate(theta - centres):
+            if i:
+                earlier = features[:i].reshape(3 * i, -1)
+                slopes[0, i, :i, :2] = regress(left, i, slice(2))
+                shift = np.vdot(slopes[0, i, :i], means[:i])
+                left, centres[i] = (
+                    left - slopes[0, i, :i].ravel() @ earlier + shift,
+                    centres[i] - shift,
+                )
+                size = np.abs(left)
+                slopes[1, i, :i, 2:] = regress(size, i, slice(2, 3)) / (weights @ size)
+                left /= np.exp(slopes[1, i, :i].ravel() @ earlier)
+            order, row = left.argsort(), quantiles[i]
+            mass = weights[order]
+            row[1:-1] = np.interp(_LEVELS, mass.cumsum() - mass / 2, left[order])
+            row[0] = row[1] - (row[2] - row[1]) * 1.1 * _FAR / _GAP
+            row[-1] = row[-2] + (row[-2] - row[-3]) * 1.1 * _FAR / _GAP
+            z[i][order] = np.interp(left[order], row, _EXTENDED)
+            features[i] = _features(z[i])
+            means[i] = features[i] @ weights
+            weighted[i] = (features[i] - means[i, :, None]) * weights
+            cov[: i + 1, :, i] += weighted[: i + 1] @ features[i].T
+            cov[i, :, :i] = cov[:i, :, i].transpose(2, 0, 1)
+        mean, scale = _moments(z, wide_weights)
+        return cls(slopes, centres, quantiles, (mean, stacked.cholesky(scale + np.eye(d))))
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Points (d, size) and their log density."""
+        d, (z, log_q) = len(self.centres), self._source(size, rng)
+        piece = np.fmin(np.fmax(z / _GAP + 4, 0), len(_KNOTS)).astype(np.intp)
+        piece += (len(_KNOTS) + 1) * np.arange(d)[:, None]
+        rises = np.diff(self.quantiles) / np.diff(_EXTENDED)
+        rise = rises.take(piece)
+        left = rise * z + (self.quantiles[:, _ANCHORS] - rises * _EXTENDED[_ANCHORS]).take(piece)
+        centre, log_spread = self.slopes.reshape(2, d, 3 * d) @ _features(z).reshape(3 * d, size)
+        log_q -= np.log(rise.prod(axis=0)) + log_spread.sum(axis=0)
+        return self.centres + centre + np.exp(log_spread) * left, log_q
+
+    def _source(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The z (d, size) and their log density."""
+        (mean, root), d = self.wide, len(self.centres)
+        u, wide = rng.random((d, size)), np.flatnonzero(rng.random(size) < _SHARE)
         z = np.log(u / (1 - u))
-        wide = np.flatnonzero(rng.random(size) < _DEFENSIVE)
-        z[:, wide] = rng.standard_normal((len(z), len(wide))) * _WIDTH
-        z[:, wide] /= np.sqrt(rng.chisquare(_DF, len(wide)) / _DF)
-        for_centre, for_spread = _features(z)
-        for row, quantiles in zip(z, self.quantiles, strict=True):
-            row[:] = np.interp(row, _EXTENDED, quantiles)
-        return self.centres @ for_centre + np.exp(self.spreads @ for_spread) * z
+        t = rng.standard_normal((d, len(wide))) / np.sqrt(rng.chisquare(_DF, len(wide)) / _DF)
+        z[:, wide] = mean[:, None] + root @ t
 
-    def log_density(self, theta: Array) -> Array:
-        """log q (S,), by undoing the map one coordinate at a time."""
-        d, log_q = len(theta), np.zeros(theta.shape[1])
-        z, bent, clipped = np.zeros((3, *theta.shape))
-        for i, quantiles in enumerate(self.quantiles):
-            constant, linear, curved = np.split(self.centres[i], [1, 1 + d])
-            log_spread = self.spreads[i, :i] @ clipped[:i]
-            left = (theta[i] - constant - linear[:i] @ z[:i] - curved[:i] @ bent[:i]) * np.exp(
-                -log_spread
-            )
-            slopes = np.diff(_EXTENDED) / np.diff(quantiles)
-            piece = (left > quantiles[1:-1, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
-            z[i] = left * slopes.take(piece) + (_EXTENDED[1:] - slopes * quantiles[1:]).take(piece)
-            bent[i], clipped[i] = _bend(z[i]), _clip(z[i])
-            log_q += np.log(slopes).take(piece) - log_spread
-        return log_q + _log_source(z)
+        white, tails = np.linalg.inv(root) @ (z - mean[:, None]), np.exp(-np.abs(z))
+        log_t = lgamma((_DF + d) / 2) - lgamma(_DF / 2) - d / 2 * np.log(_DF * np.pi)
+        log_t -= np.log(np.diag(root)).sum()
+        log_t -= (_DF + d) / 2 * np.log1p(np.einsum("is,is->s", white, white) / _DF)
+        logistic = (tails / (1 + tails) ** 2).prod(axis=0)
+        return z, np.log(_SHARE * np.exp(log_t) + (1 - _SHARE) * logistic)

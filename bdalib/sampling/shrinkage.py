@@ -22,7 +22,7 @@ def shrunk(state: State, rng: Generator) -> None:
     prior enters only through the pivot. So just before, its scale can be drawn with β_j integrated
     out too, by choosing among the current one and a few from the prior.
     """
-    L, c, _ = state.marginal.factor(state.model.unpack(state.theta), state.shrinkage)
+    L, c, *_ = state.marginal.factor(state.model.unpack(state.theta), state.shrinkage)
     (k, C), gamma, first = c.shape, state.gamma, len(c) - len(state.shrinkage)
     options = np.concatenate([state.shrinkage[:, None], _from_prior(state, rng)], axis=1)
     gumbel = -np.log(rng.standard_exponential(options.shape))

@@ -1,0 +1,94 @@
+"""Shortcuts through the factorisation for models with one σ and no batches."""
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+
+from bdalib.model.marginal import Factor, Marginal, residual_squares
+from bdalib.model.model import Draws, Model
+from bdalib.numerics import Array, stacked
+from bdalib.progress import progress
+
+
+class OneScale:
+    """The same two operations when σ is the only variance, in O(k) for each σ rather than O(k³).
+
+    One change of basis makes the Gram matrices of the data and of the prior rows both diagonal.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, prior = model, model.coefficients.prior_gram
+        data = model.errors.reduce(model.coefficients.W)(np.ones((1, 1)), np.empty((0, 1)))[0][
+            ..., 0
+        ]
+        typical = model.noise_parameters(model.start[:, None])[0].item()
+        _, self.basis = eigh(prior[:-1, :-1], (data / typical**2 + prior)[:-1, :-1])
+        turn = block_diag(self.basis, np.eye(1))
+        grams = [turn.T @ gram @ turn for gram in (data, prior)]
+        self.diagonals = np.column_stack([np.diag(gram) for gram in grams])
+        self.last_rows = np.column_stack([gram[-1, :-1] for gram in grams])
+
+    def _factor(self, sigma: Array) -> tuple[Array, Array, Array]:
+        """The diagonal L, c, and the whitened y's squared length."""
+        weights = np.vstack([sigma**-2, np.ones_like(sigma)])
+        L = np.sqrt(self.diagonals[:-1] @ weights)
+        return L, self.last_rows @ weights / L, self.diagonals[-1] @ weights
+
+    def log_density(self, theta: Array) -> Array:
+        """log p(log σ | y) up to a constant."""
+        variances = self.model.unpack(theta)
+        L, c, total = self._factor(variances.sigma)
+        log_det = len(self.model.design.y) * theta[0] + np.log(L).sum(axis=0)
+        return variances.log_prior - log_det - 0.5 * residual_squares(total, c)
+
+    def draw(self, theta: Array, rng: np.random.Generator) -> Draws:
+        """β given each σ."""
+        L, c, _ = self._factor(self.model.noise_parameters(theta)[0])
+        return Draws(theta, self.basis @ ((c + rng.standard_normal(c.shape)) / L), [], c[:0])
+
+
+class ScaleFree:
+    """The noise model's shape alone, with σ integrated out too, as in (14.22).
+
+    When β is flat, σ only rescales the factor. Under a conjugate prior σ² is then scaled
+    inverse-χ² given the shape.
+    """
+
+    def __init__(self, model: Model) -> None:
+        assert model.sigma_prior.conjugate is not None
+        self.model, self.marginal = model, Marginal(model)
+        (n, k), (df, squares) = model.design.X.shape, model.sigma_prior.conjugate
+        self.df, self.prior_squares = n - k + df, squares / np.exp(2 * model.start[-1])
+
+    @staticmethod
+    def applies(model: Model) -> bool:
+        """Whether the model is of this kind."""
+        flat = len(model.coefficients.flat) == model.design.X.shape[1] and not model.effects
+        one_sigma = model.errors.sigma_count == 1 and model.errors.size > 0
+        return flat and one_sigma and model.sigma_prior.conjugate is not None
+
+    def _factor(self, shape: Array) -> Factor:
+        """The factor at the starting σ, which is the unit for all the squares here."""
+        theta = np.vstack([shape, np.full(shape.shape[1], self.model.start[-1])])
+        return self.marginal.factor(self.model.unpack(theta))
+
+    def log_density(self, shape: Array) -> Array:
+        """log p(shape | y) up to a constant. NaN where rounding defeats it."""
+        result = self.model.errors.log_prior(shape)
+        for part in progress(stacked.chunks(len(result), self.marginal.work), "Evaluating"):
+            _, c, log_height, residual = self._factor(shape[:, part])
+            squares = residual + self.prior_squares
+            value = log_height - self.df / 2 * np.log(squares)
+            lost = 1e-15 * (c * c).sum(axis=0) * self.df > 0.02 * squares
+            result[part] += np.where(lost, np.nan, value)
+        return result
+
+    def draw(self, shape: Array, rng: np.random.Generator) -> Draws:
+        """σ and then β, given each shape."""
+        ratio = rng.chisquare(self.df, shape.shape[1])
+        gamma = rng.standard_normal((len(self.model.coefficients.T), len(ratio)))
+        for part in progress(stacked.chunks(len(ratio), self.marginal.work), "Drawing"):
+            L, c, _, residual = self._factor(shape[:, part])
+            ratio[part] = np.sqrt((residual + self.prior_squares) / ratio[part])
+            gamma[:, part] = stacked.solve(L, c + ratio[part] * gamma[:, part], transposed=True)
+        theta = np.vstack([shape, self.model.start[-1] + np.log(ratio)])
+        return Draws(theta, gamma, [], gamma[:0])
