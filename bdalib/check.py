@@ -15,12 +15,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
+
+from bdalib.numerics import Array
 
 __all__ = ["close", "mc", "quoted", "same", "that"]
 
-type Array = NDArray[np.float64]
 type Statistic = Literal["mean", "sd"] | float
 type Printed = str | Sequence[str]
 

@@ -48,7 +48,7 @@ def _blank(column: pd.Series) -> Array:
     """Which cells are missing, or text with nothing in it."""
     if types.is_numeric_dtype(column):
         return np.asarray(column.array.isna())
-    codes, values = pd.factorize(column.values)
+    codes, values = column.array.factorize()
     return np.array([*(not str(value).strip() for value in values.tolist()), True])[codes]
 
 
@@ -153,7 +153,7 @@ class Frame:
     def labels(self, name: str, known: pd.Index | None = None) -> tuple[Array, pd.Index]:
         """Codes (n,) and the levels in use. With `known` levels, new ones come after them."""
         column = self.column(name)
-        codes, found = pd.factorize(column.values, sort=True)
+        codes, found = pd.factorize(column, sort=True)
         levels = pd.Index(found.tolist(), tupleize_cols=False)
         if types.is_float_dtype(levels):
             self.finite(np.asarray(levels)[codes], f"Column {name!r}")
@@ -167,7 +167,7 @@ class Frame:
         if not categorical and not types.is_numeric_dtype(levels):
             folded = [_fold(level) for level in levels.tolist()]
             if known is not None:  # '06' in new data must not pass for a new level beside 6
-                values = pd.to_numeric(pd.Index(folded), errors="coerce")
+                values = pd.to_numeric(pd.Series(folded), errors="coerce")
                 folded = np.where(values.isna(), folded, values.astype(str)).tolist()
             counts = Counter(folded)
             if repeated := {label for label in folded[settled:] if counts[label] > 1}:

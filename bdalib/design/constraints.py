@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -34,6 +34,19 @@ class Constraints:
                 "To fix a coefficient, move its term into the response."
             )
         return constraints
+
+    def substituted(self, offset: Array, T: Array) -> Self:
+        """The same region for γ, where β = offset + Tγ."""
+        return type(self)(self.texts, self.A @ T, self.c - self.A @ offset)
+
+    def independent_rows(self, order: Iterable[int], tolerance: float | None = None) -> list[int]:
+        """A basis of the rows of A, which prefers those that come early in the order."""
+        unit = self.A / np.linalg.norm(self.A, axis=1)[:, None]
+        chosen: list[int] = []
+        for i in order:
+            if np.linalg.matrix_rank(unit[[*chosen, i]], tol=tolerance) > len(chosen):
+                chosen.append(i)
+        return chosen
 
     def _has_interior(self) -> bool:
         if np.linalg.matrix_rank(self.A) == len(self.A):

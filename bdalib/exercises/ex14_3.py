@@ -6,7 +6,8 @@ import numpy as np
 
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import Numbers
-from bdalib.exercises.regression import Array, dataset, least_squares, regressions, with_args
+from bdalib.exercises.regression import dataset, least_squares, regressions, with_args
+from bdalib.numerics import Array
 
 SQUARED_CONDITION = (
     "Your formulas hold on ordinary data and fail on nearly collinear columns. Forming X'X "

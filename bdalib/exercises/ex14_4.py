@@ -7,7 +7,8 @@ import numpy as np
 
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import Numbers
-from bdalib.exercises.regression import Array, dataset, least_squares, regressions, with_args
+from bdalib.exercises.regression import dataset, least_squares, regressions, with_args
+from bdalib.numerics import Array
 
 N_FOR_DF = (
     "You used n where n - k belongs. Integrating out k coefficients costs k degrees of freedom."

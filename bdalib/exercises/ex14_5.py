@@ -9,7 +9,8 @@ from scipy.special import stdtr
 from bdalib.exercises.draws import Cdf, Draws
 from bdalib.exercises.marking import Fault, Problem, Question, Task
 from bdalib.exercises.numbers import read
-from bdalib.exercises.regression import Array, least_squares
+from bdalib.exercises.regression import least_squares
+from bdalib.numerics import Array
 
 EFFECT = "the effect"
 IGNORABLE = {"A", "B", "D"}

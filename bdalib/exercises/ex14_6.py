@@ -6,7 +6,8 @@ import numpy as np
 
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import YesOrNo
-from bdalib.exercises.regression import Array, dataset
+from bdalib.exercises.regression import dataset
+from bdalib.numerics import Array
 
 UNITS = (
     "The verdict cannot depend on the units of y. Compare the residual with the size of y, not "

@@ -10,7 +10,8 @@ from scipy.special import ndtr
 from bdalib.exercises.draws import Cdf, Draws
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import Numbers, read
-from bdalib.exercises.regression import Array, Normal, dataset, least_squares, upper_product
+from bdalib.exercises.regression import Normal, dataset, least_squares, upper_product
+from bdalib.numerics import Array
 
 # The predictive covariance from sigma, X_new V_beta X_new' and an identity matrix.
 type Rule = Callable[[float, Array, Array], Array]
@@ -64,7 +65,7 @@ def _combinations(m: int) -> dict[str, Array]:
     }
 
 
-def _normal_cdf(mean: float, variance: float, x: Array) -> Array:
+def _normal_cdf(mean: Array | float, variance: Array | float, x: Array) -> Array:
     return ndtr((x - mean) / np.sqrt(variance))
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import Numbers, read
-from bdalib.exercises.regression import Array, dataset, least_squares, with_args
+from bdalib.exercises.regression import dataset, least_squares, with_args
+from bdalib.numerics import Array
 
 SD_FOR_VARIANCE = "You used the standard deviation sigma where the variance sigma^2 belongs."
 

@@ -10,7 +10,8 @@ from scipy.special import ndtr, softmax
 from bdalib.exercises.draws import Cdf, Draws
 from bdalib.exercises.marking import Fault, Problem, Task
 from bdalib.exercises.numbers import Numbers, read
-from bdalib.exercises.regression import Array, Normal, implied_posterior
+from bdalib.exercises.regression import Normal, implied_posterior
+from bdalib.numerics import Array
 
 
 def _given_tau(y: Array, sigma: Array, tau: float) -> Normal:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bdalib.exercises.marking import Problem, Task
 from bdalib.exercises.numbers import Numbers
-from bdalib.exercises.regression import Array
+from bdalib.numerics import Array
 
 VARIANCES = "Those are variances. Take square roots to get standard deviations."
 

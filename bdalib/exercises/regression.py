@@ -11,8 +11,8 @@ import numpy as np
 
 from bdalib.exercises.marking import Fault, Problem
 from bdalib.exercises.numbers import read
+from bdalib.numerics import Array
 
-type Array = np.ndarray
 type Normal = tuple[Array, Array]  # mean and covariance
 
 

@@ -59,12 +59,13 @@ class Block:
         if K == 1 and isinstance(self.prior, LKJ):
             return np.exp(log_sd)[None], self.scales[0].log_density(log_sd[0])
         # Each partial correlation z takes a share z² of what is left of its row's unit length.
-        size = np.abs(angles)
-        log_left = 2 * (np.log(2) - size - np.log1p(np.exp(-2 * size)))  # log(1 − z²)
-        shares, spent = np.zeros((2, K, K, theta.shape[1]))
-        shares[rows, columns], spent[rows, columns + 1] = np.tanh(angles), log_left
-        root = (shares + stacked.eye(shares)) * np.exp(0.5 * np.tri(K) @ spent)
-        chol = np.exp(log_sd)[:, None] * root
+        z, left = np.tanh(angles), 1 / np.cosh(angles)
+        chol, lengths = np.zeros((K, K, theta.shape[1])), np.exp(log_sd)
+        for j in range(K):
+            below = columns == j
+            chol[j, j], chol[j + 1 :, j] = lengths[j], lengths[j + 1 :] * z[below]
+            lengths[j + 1 :] *= left[below]
+        log_left = 2 * np.log(left)  # log(1 − z²)
         log_det = log_left.sum(axis=0)  # of the correlation matrix R
         density = (K - columns) / 2 @ log_left  # the Jacobian from the angles to R
 
@@ -78,7 +79,9 @@ class Block:
             case ScaledInverseWishart(df=given):
                 # Given R, the diagonal of Σ_η is diag(R⁻¹)/χ²_df; the auxiliaries are the log χ².
                 df = given or K + 1
-                log_inverse = np.log((stacked.invert(root) ** 2).sum(axis=0))
+                log_inverse = np.log(
+                    (stacked.invert(chol / np.exp(log_sd)[:, None]) ** 2).sum(axis=0)
+                )
                 density -= (df + K + 1) / 2 * log_det
                 density += 0.5 * (df * (auxiliary - log_inverse) - np.exp(auxiliary)).sum(axis=0)
                 log_sd = log_sd - 0.5 * (log_inverse - auxiliary)  # log ξ

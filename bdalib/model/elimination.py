@@ -1,7 +1,6 @@
 """Integrate out the largest batch, and one that it is nested in, before the dense factorisation."""
 
 import numpy as np
-from numpy.random import Generator
 from scipy import sparse
 
 from bdalib import limits
@@ -11,7 +10,7 @@ from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.model import Model, Variances
 from bdalib.model.noise.base import products_by
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.parallel import each, with_streams
+from bdalib.numerics.parallel import each
 
 
 def eliminable(model: Model) -> list[int]:
@@ -56,23 +55,27 @@ class Eliminated:
         self.volumes = (values * seen).prod(axis=1) * (norms**2).prod()  # each kind's |A|
         self.spare_rows, self.fixed = len(W) - K * J, -np.log(weights).sum()
 
-        # The other batches' columns stay sparse, and come first.
-        blocks = [sparse.csr_array((len(W), 0)), *(model.effects[i].matrix for i in others)]
-        rest = sparse.hstack(blocks, format="csr").multiply(root).tocsr()
-        along, C = (Q.T @ rest).toarray(), Q.T @ W
+        C = Q.T @ W
         W -= Q @ C
-        across, mixed = (rest.T @ rest).toarray() - along.T @ along, rest.T @ W
-        self.within = np.block([[across, mixed], [mixed.T, W.T @ W]])
+        self.within, rest = W.T @ W, None
+        if others:  # their columns stay sparse, and come first
+            blocks = [model.effects[i].matrix for i in others]
+            rest = sparse.hstack(blocks, format="csr").multiply(root).tocsr()
+            along, mixed = (Q.T @ rest).toarray(), rest.T @ W
+            across = (rest.T @ rest).toarray() - along.T @ along
+            self.within, C = (
+                np.block([[across, mixed], [mixed.T, self.within]]),
+                np.hstack([along, C]),
+            )
         p = len(self.within)
-        self.C = np.hstack([along, C]).reshape(K, J, p)
+        self.C = C.reshape(K, J, p)
         self.ZW = np.einsum("abj,ajp->bjp", self.R, self.C).reshape(K * J, p)
         self.work, self.shapes = 2 * self.A.size + p * p, {index: lead.shape}
 
         # The Gram matrix is symmetric, so only its upper triangle is tabulated.
         self.table = self.adjugates = None
         self.upper = upper = np.triu_indices(p)
-        self.place = np.empty((p, p), dtype=int)
-        self.place[upper] = self.place.T[upper] = np.arange(len(upper[0]))
+        self.place = stacked.places(p)
         if len(A) * (K * p) ** 2 <= 2e7:
             flat = self.C.transpose(1, 0, 2).reshape(J, K * p)
             table = products_by(self.kinds, len(A), flat, flat).reshape(K, p, K, p, -1)
@@ -80,7 +83,7 @@ class Eliminated:
         self._tabulate(model, Q, rest, W)
 
     def _tabulate(
-        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array, W: Array
+        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
     ) -> None:
         """The tables of `_along`. It may use the sparse columns and the dense ones across Q."""
         if len(self.A) != 2 or self.table is None:
@@ -134,37 +137,38 @@ class Eliminated:
         """WᵀV⁻¹W (p, p, S) and log|V| (S,), where V covers the noise and what is eliminated."""
         sigma = variances.sigma[0]
         parts = stacked.chunks(len(sigma), self.work)
-        found = each(lambda part: self._along(sigma[part], variances.at(part).chols), parts)
+        found = each(
+            lambda part: self._along(sigma[part], variances.at(part).chols), parts, "Evaluating"
+        )
         upper, log_det = (np.concatenate(x, axis=-1) for x in zip(*found, strict=True))
         upper += self.within[self.upper][:, None] / sigma**2
         return upper[self.place], log_det + 2 * self.spare_rows * np.log(sigma) + self.fixed
 
-    def _own(self, sigma: Array, chols: list[Array], h: Array, rng: Generator) -> Array:
-        """The largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
+    def _own(self, sigma: Array, chols: list[Array], h: Array, z: Array) -> None:
+        """Turn z into the largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
         F = level_root(self.A[..., None], chols[self.index], sigma**-2)[0]
         F = F if len(self.counts) == 1 else F.take(self.kinds, axis=2)
-        return draw_levels(F, h.reshape(*self.C.shape[:2], -1), rng)
+        z[...] = draw_levels(F, h.reshape(z.shape), z)
 
-    def _draw(
-        self, sigma: Array, chols: list[Array], contrast: Array, rng: Generator
-    ) -> list[Array]:
-        return [self._own(sigma, chols, self.ZW @ (contrast / sigma**2), rng)]
+    def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
+        self._own(sigma, chols, self.ZW @ (contrast / sigma**2), z[0])
 
-    def draw(self, variances: Variances, contrast: Array, rng: Generator) -> dict[int, Array]:
-        """The eliminated coefficients (K, J, S) by batch, given the residuals W @ contrast."""
-        S = contrast.shape[1]
-        b = {i: np.empty((*shape, S)) for i, shape in self.shapes.items()}
+    def draw(self, variances: Variances, contrast: Array, white: list[Array]) -> dict[int, Array]:
+        """The eliminated coefficients (K, J, S) by batch, given the residuals W @ contrast.
 
-        def fill(piece: tuple[slice, Generator]) -> None:
-            part, stream = piece
+        They are written over `white`, which holds standard normals in `shapes`.
+        """
+
+        def fill(part: slice) -> None:
             sigma, _, chols, _ = variances.at(part)
-            drawn = self._draw(sigma[0], chols, contrast[:, part], stream)
-            for store, values in zip(b.values(), drawn, strict=True):
-                store[..., part] = values
+            self._draw(sigma[0], chols, contrast[:, part], *(z[..., part] for z in white))
 
-        parts = stacked.chunks(S, self.work + 2 * self.A.size + 2 * len(self.ZW))
-        each(fill, with_streams(parts, rng), "Drawing")
-        return b
+        each(
+            fill,
+            stacked.chunks(contrast.shape[1], self.work + 2 * self.A.size + 2 * len(self.ZW)),
+            "Drawing",
+        )
+        return dict(zip(self.shapes, white, strict=True))
 
 
 class Nested(Eliminated):
@@ -175,7 +179,7 @@ class Nested(Eliminated):
         super().__init__(model, index, others)
 
     def _tabulate(
-        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array, W: Array
+        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
     ) -> None:
         """Tabulate Z_oᵀV⁻¹[Z_o W] for each outer level o, as a linear function of the V_j⁻¹."""
         outer, (K, J, p) = model.effects[self.outer], self.C.shape
@@ -185,7 +189,8 @@ class Nested(Eliminated):
         along = (Q.T @ Z).reshape(K, J, M)
         Z -= Q @ along.reshape(K * J, M)
         by_level = spread(outer.grouping.codes, Z, levels).T
-        within = np.hstack([by_level @ Z, (by_level @ rest).toarray(), by_level @ W])
+        crossed = [] if rest is None else [(by_level @ rest).toarray()]
+        within = np.hstack([by_level @ Z, *crossed, by_level @ W])
         self.outer_within = within.reshape(M, levels, M + p).transpose(0, 2, 1)[..., None]
         self.ZZ = np.einsum("abj,ajm->bmj", self.R, along)[..., None]
 
@@ -217,11 +222,9 @@ class Nested(Eliminated):
         lost = stacked.diagonal(L).max(axis=(0, 1)) > 1e6
         return gram, np.where(lost, np.nan, log_det + stacked.log_determinant(L).sum(axis=0))
 
-    def _draw(
-        self, sigma: Array, chols: list[Array], contrast: Array, rng: Generator
-    ) -> list[Array]:
+    def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
         F, _, B = self._outer(sigma, chols, self._inverse(sigma, chols)[0])
-        outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), rng)
+        z[1][...] = outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), z[1])
         h = self.ZW @ (contrast / sigma**2)
         h -= stacked.apply(self.ZZ, (outer / sigma**2)[:, self.parents]).reshape(h.shape)
-        return [self._own(sigma, chols, h, rng), outer]
+        self._own(sigma, chols, h, z[0])

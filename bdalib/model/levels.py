@@ -18,6 +18,10 @@ def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array
     elif each == 1 and K <= 4:  # one product with all the Λ ⊗ Λ
         pairs = np.einsum("cas,dbs->abcds", chol * scale, chol).reshape(K, K, K * K, S)
         M = A.reshape(K * K, J).T @ pairs
+    elif K == 2:
+        M = stacked.multiply(
+            stacked.transpose(chol * scale)[:, :, None], stacked.multiply(A, chol[:, :, None])
+        )
     else:  # two products for each of the S
         right = np.ascontiguousarray(chol.transpose(2, 1, 0))
         half = (right * np.reshape(scale, (-1, 1, 1))) @ A.reshape(K, K * J, each).transpose(
@@ -31,8 +35,8 @@ def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array
     return stacked.solve(L, chol_T), L
 
 
-def draw_levels(F: Array, h: Array, rng: np.random.Generator) -> Array:
-    """Draw b (K, J, S) from N(FᵀF h, FᵀF), where h_j = Z_jᵀΣ_y⁻¹(y − everything else)."""
+def draw_levels(F: Array, h: Array, z: Array) -> Array:
+    """b ~ N(FᵀF h, FᵀF), (K, J, S), from standard normals z and h = ZᵀΣ_y⁻¹(y − the rest)."""
     white = stacked.apply(F, h)
-    white += rng.standard_normal(white.shape)
+    white += z
     return stacked.apply(stacked.transpose(F), white)

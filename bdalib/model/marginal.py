@@ -5,6 +5,7 @@ take the Cholesky factor of the Gram matrix. Its diagonal holds |V_β|, its last
 what is left of y is the residual sum of squares: all that (14.15) needs.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from bdalib import limits
 from bdalib.model.elimination import Eliminated, Nested, eliminable
 from bdalib.model.model import Draws, Model, Variances
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.parallel import each
+from bdalib.numerics.parallel import each, normals
 
 
 class Factor(NamedTuple):
@@ -44,6 +45,7 @@ class Marginal:
             "coefficients in one dense block", width - 1, limits.MAX_COLUMNS, cure
         )
         self.work, self.levels = width**2, None
+        self._prepared: dict[int, Callable[[], list[Array]]] = {}
         if not first:
             limits.require_memory("the dense design matrix", len(W) * width, cure)
             if others:
@@ -100,10 +102,18 @@ class Marginal:
             each(evaluate, stacked.chunks(theta.shape[1], self.work), "Evaluating")
         )
 
+    def prepare(self, S: int, rng: np.random.Generator) -> None:
+        """Start on the random numbers for S draws, which do not depend on θ."""
+        shapes = [(self.starts[-1] + len(self.model.coefficients.T), S)]
+        eliminated = self.levels.shapes.values() if self.levels else ()
+        self._prepared[S] = normals([*shapes, *((*shape, S) for shape in eliminated)], rng)
+
     def draw(self, theta: Array, rng: np.random.Generator, shrinkage: Array | None = None) -> Draws:
         """All the coefficients from p(β, b | θ, y), one draw for each θ."""
         S, effects = theta.shape[1], self.model.effects
-        drawn = rng.standard_normal((self.starts[-1] + len(self.model.coefficients.T), S))
+        if S not in self._prepared:
+            self.prepare(S, rng)
+        drawn, *white = self._prepared.pop(S)()
         variances = self.model.unpack(theta)
 
         def solve(part: slice) -> None:
@@ -115,7 +125,7 @@ class Marginal:
         *others, gamma = np.split(drawn, self.starts[1:])
         b = {i: x.reshape(*effects[i].shape, S) for i, x in zip(self.rest, others, strict=True)}
         if self.levels is not None:
-            b |= self.levels.draw(variances, np.vstack([-drawn, np.ones(S)]), rng)
+            b |= self.levels.draw(variances, np.vstack([-drawn, np.ones(S)]), white)
         return Draws(theta, gamma, [b[i] for i in range(len(b))], np.empty((0, S)))
 
 

@@ -9,17 +9,18 @@ from bdalib.numerics import Array, stacked
 from bdalib.progress import progress
 
 
-class OneScale:
-    """The same two operations when σ is the only variance, in O(k) for each σ rather than O(k³).
+class Diagonal:
+    """The factorisation when σ is the only variance, in O(k) for each σ rather than O(k³).
 
-    One change of basis makes the Gram matrices of the data and of the prior rows both diagonal.
+    One change of basis, γ = basis @ u, makes the Gram matrices of the data and of the prior rows
+    both diagonal. `precisions` (k,) are those of further normal priors, centred on zero.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model, prior = model, model.coefficients.prior_gram
-        data = model.errors.reduce(model.coefficients.W)(np.ones((1, 1)), np.empty((0, 1)))[0][
-            ..., 0
-        ]
+    def __init__(self, model: Model, precisions: Array | float = 0) -> None:
+        self.model, prior = model, model.coefficients.prior_gram.copy()
+        stacked.diagonal(prior)[:-1] += precisions
+        gram = model.errors.reduce(model.coefficients.W)
+        data = gram(np.ones((1, 1)), np.empty((0, 1)))[0][..., 0]
         typical = model.noise_parameters(model.start[:, None])[0].item()
         _, self.basis = eigh(prior[:-1, :-1], (data / typical**2 + prior)[:-1, :-1])
         turn = block_diag(self.basis, np.eye(1))
@@ -27,22 +28,31 @@ class OneScale:
         self.diagonals = np.column_stack([np.diag(gram) for gram in grams])
         self.last_rows = np.column_stack([gram[-1, :-1] for gram in grams])
 
-    def _factor(self, sigma: Array) -> tuple[Array, Array, Array]:
+    @staticmethod
+    def applies(model: Model) -> bool:
+        """Whether the model is of this kind."""
+        return len(model.start) <= 1 and not model.effects and not model.errors.size
+
+    def factor(self, sigma: Array) -> tuple[Array, Array, Array]:
         """The diagonal L, c, and the whitened y's squared length."""
         weights = np.vstack([sigma**-2, np.ones_like(sigma)])
         L = np.sqrt(self.diagonals[:-1] @ weights)
         return L, self.last_rows @ weights / L, self.diagonals[-1] @ weights
 
+    def squares(self, u: Array) -> Array:
+        """The data's sum of squared residuals (S,), at σ = 1."""
+        return self.diagonals[-1, 0] + self.diagonals[:-1, 0] @ u**2 - 2 * self.last_rows[:, 0] @ u
+
     def log_density(self, theta: Array) -> Array:
         """log p(log σ | y) up to a constant."""
         variances = self.model.unpack(theta)
-        L, c, total = self._factor(variances.sigma)
+        L, c, total = self.factor(variances.sigma)
         log_det = len(self.model.design.y) * theta[0] + np.log(L).sum(axis=0)
         return variances.log_prior - log_det - 0.5 * residual_squares(total, c)
 
     def draw(self, theta: Array, rng: np.random.Generator) -> Draws:
         """β given each σ."""
-        L, c, _ = self._factor(self.model.noise_parameters(theta)[0])
+        L, c, _ = self.factor(self.model.noise_parameters(theta)[0])
         return Draws(theta, self.basis @ ((c + rng.standard_normal(c.shape)) / L), [], c[:0])
 
 

@@ -5,6 +5,7 @@ infinity. There both the prior and the marginal likelihood follow powers of that
 likelihood's power is a count of dimensions.
 """
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -196,8 +197,11 @@ def _fits_exactly(
         return float(np.linalg.norm(residual) / max(rounding, 1e-300))
 
     # Rows that cannot be fitted settle the matter, and a few from the same levels usually do.
-    order = np.arange(len(rows))
-    if groupings:
-        order = np.lexsort([g.codes[rows] for g, _ in sorted(groupings, key=lambda p: len(p[0]))])
-    sizes = sorted({min(size, len(rows)) for size in (W.shape[1] + 30, 200, len(rows))})
-    return all(left_over(order[:size]) <= 1 for size in sizes)
+    def subsets() -> Iterator[Array]:
+        keys = [g.codes[rows] for g, _ in sorted(groupings, key=lambda p: len(p[0]))]
+        for first in range(min(2, max(1, len(keys)))):  # by the finest grouping, then the coarsest
+            order = np.lexsort(keys + keys[:first]) if keys else np.arange(len(rows))
+            yield from (order[:size] for size in (W.shape[1] + 30, 200) if size < len(rows))
+        yield np.arange(len(rows))
+
+    return all(left_over(picked) <= 1 for picked in subsets())

@@ -4,6 +4,8 @@ The matrix axes come first and the stack last, as in (p, p, S), so that each Num
 runs along a long contiguous axis. The whole engine keeps the draws on the last axis.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -101,6 +103,14 @@ def transpose(A: Array) -> Array:
 def diagonal(A: Array) -> Array:
     """A writable view (p, ...) of the diagonals."""
     return np.einsum("ii...->i...", A)
+
+
+@lru_cache(16)
+def places(p: int) -> Array:
+    """Where each element (p, p) of a symmetric matrix stands in its upper triangle, row by row."""
+    index, upper = np.empty((p, p), dtype=int), np.triu_indices(p)
+    index[upper] = index.T[upper] = np.arange(len(upper[0]))
+    return index
 
 
 def chunks(count: int, numbers_each: int, budget: int = 400_000) -> list[slice]:

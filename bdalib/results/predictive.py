@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 
 from bdalib import limits
 from bdalib.design.design import spread
@@ -13,6 +14,8 @@ from bdalib.model.model import Draws, Model
 from bdalib.model.noise.independent import Independent
 from bdalib.numerics import Array, stacked
 
+type Term = tuple[Array | sparse.csr_array, Array]  # columns, and their coefficients' draws
+
 
 def _require_room(rows: int, draws: Draws) -> None:
     what = f"{draws.theta.shape[1]:,} draws for each of {rows:,} rows"
@@ -21,14 +24,24 @@ def _require_room(rows: int, draws: Draws) -> None:
     )
 
 
+def _add(total: Array, terms: list[Term]) -> Array:
+    """Add the products to `total`, a few rows at a time, so that no second copy of it is made."""
+    terms = [(columns, np.ascontiguousarray(values)) for columns, values in terms]
+    for rows in stacked.chunks(*total.shape):
+        for columns, values in terms:
+            total[rows] += columns[rows] @ values
+    return total
+
+
 def residuals(model: Model, draws: Draws, rows: Array | slice) -> Array:
     """y − Xβ − Zb at some of the observed rows."""
     W = model.coefficients.W[rows]
     _require_room(len(W), draws)
-    result = W @ np.vstack([-draws.gamma, np.ones(draws.theta.shape[1])])
+    S = draws.theta.shape[1]
+    terms: list[Term] = [(W, np.vstack([-draws.gamma, np.ones(S)]))]
     for effects, b in zip(model.effects, draws.b, strict=True):
-        result -= effects.matrix[rows] @ b.reshape(-1, b.shape[2])
-    return result
+        terms.append((-effects.matrix[rows], b.reshape(-1, S)))
+    return _add(np.zeros((len(W), S)), terms)
 
 
 def predict(
@@ -44,8 +57,8 @@ def predict(
     """New observations at the rows of a frame, or with `mean` their expected values."""
     _require_room(len(new), draws)
     sigma, shape, chols, _ = model.unpack(draws.theta)
-    result = model.design.encoder.encode(new) @ model.coefficients.beta(draws.gamma)
-    S = result.shape[1]
+    S = draws.theta.shape[1]
+    terms: list[Term] = [(model.design.encoder.encode(new), model.coefficients.beta(draws.gamma))]
     for effects, known, chol in zip(model.effects, draws.b, chols, strict=True):
         levels, codes = np.unique(effects.grouping.locate(new), return_inverse=True)
         seen = 0 if new_groups else np.searchsorted(levels, len(effects.grouping))
@@ -53,16 +66,14 @@ def predict(
         b = np.concatenate(
             [known[:, levels[:seen]], stacked.apply(chol[:, :, None], fresh)], axis=1
         )
-        result += spread(codes, effects.batch.encode(new) @ effects.basis, len(levels)) @ b.reshape(
-            -1, S
-        )
+        Z = spread(codes, effects.batch.encode(new) @ effects.basis, len(levels))
+        terms.append((Z, b.reshape(-1, S)))
     conditional = conditional and not isinstance(model.errors, Independent)
-    if conditional or not mean:
-        observed = partial(residuals, model, draws) if conditional else None
-        result += model.errors.predict(
-            new, sigma, shape, observed, np.zeros if mean else rng.standard_normal
-        )
-    return result
+    if mean and not conditional:
+        return _add(np.zeros((len(new), S)), terms)
+    observed = partial(residuals, model, draws) if conditional else None
+    normals = np.zeros if mean else rng.standard_normal
+    return _add(model.errors.predict(new, sigma, shape, observed, normals), terms)
 
 
 def log_likelihood(model: Model, draws: Draws) -> Array:
@@ -73,10 +84,6 @@ def log_likelihood(model: Model, draws: Draws) -> Array:
             "likelihood is not a product over rows. Compare predictions on held-out rows instead."
         )
     result = residuals(model, draws, slice(None))
-    sd = model.errors.sd(model.design.frame, *model.noise_parameters(draws.theta))
-    result /= sd
-    result **= 2
-    result += np.log(2 * np.pi)
-    result *= -0.5
-    result -= np.log(sd, out=sd)
+    for rows, sd in model.errors.sds(model.design.frame, *model.noise_parameters(draws.theta)):
+        result[rows] = -0.5 * (result[rows] / sd) ** 2 - np.log(np.sqrt(2 * np.pi) * sd)
     return result

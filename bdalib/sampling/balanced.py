@@ -18,7 +18,7 @@ from bdalib.design.squares import Squares
 from bdalib.model.priors import ScalePrior
 from bdalib.numerics import Array
 from bdalib.progress import progress
-from bdalib.sampling.moves import Hamiltonian, lattice_step
+from bdalib.sampling.moves import Hamiltonian, Slope, lattice_step
 
 _LANES = 96  # short chains that NumPy runs at once, laid end to end to make the long ones
 
@@ -56,18 +56,22 @@ class Strata:
         """The SDs (M + 1, C)."""
         return self.scale * np.abs(np.sinh(self.width * x))
 
-    def __call__(self, x: Array) -> tuple[Array, Array]:
+    def __call__(self, x: Array) -> Slope:
         """The log density (C,) and its gradient (M + 1, C)."""
         sigma, tanh, step = self.sigma(x), np.tanh(self.width * x), 1e-6
         variance, log_sigma = sigma**2, np.log(sigma)
         expected = self.expected @ variance
-        ratio = self.sum_sq / expected
-        terms = -0.5 * (self.df * np.log(expected) + ratio) - np.log(np.abs(tanh))
+        ratio, priors = self.sum_sq / expected, np.empty_like(x)
         slope = variance * (self.expected.T @ ((ratio - self.df) / expected)) + tanh**2 - 1
         for prior, rows in self.shared.items():
-            terms[rows] += (density := prior.log_density(log_sigma[rows]))
+            priors[rows] = density = prior.log_density(log_sigma[rows])
             slope[rows] += (prior.log_density(log_sigma[rows] + step) - density) / step
-        return terms.sum(axis=0), slope * self.width / tanh
+
+        def value() -> Array:
+            terms = priors - 0.5 * (self.df * np.log(expected) + ratio) - np.log(np.abs(tanh))
+            return terms.sum(axis=0)
+
+        return value, slope * self.width / tanh
 
     def roam(self, x: Array, rng: Generator) -> Array:
         """Update each log σ_m in turn, by steps of any size.
@@ -169,8 +173,7 @@ def sample_balanced(
     """Ever more thinly spaced runs of `size` draws."""
     strata = Strata(design, squares, priors)
     d, length = len(strata.start), -(-size // _LANES)
-    x, mover = strata.start + rng.standard_normal((d, _LANES)), Hamiltonian(d)
-    mover.step, mover.variance = 0.4, np.ones((d, 1))
+    x, mover = strata.start + rng.standard_normal((d, _LANES)), Hamiltonian(d, standard=True)
     for attempt, (warmup, thin) in enumerate([(24, 2), (100, 3), (200, 10), (500, 40)]):
         kept = np.empty((d, _LANES, length))
         for step in progress(range(-warmup, length * thin), "Sampling"):

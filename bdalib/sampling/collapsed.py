@@ -17,7 +17,7 @@ from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.model import Model
 from bdalib.numerics import Array, stacked
 from bdalib.sampling.gibbs import draw_batch, draw_covariance, draw_normal, expand
-from bdalib.sampling.moves import Hamiltonian
+from bdalib.sampling.moves import Hamiltonian, Slope
 from bdalib.sampling.noise import draw_noise
 from bdalib.sampling.state import Evidence, State
 
@@ -31,6 +31,10 @@ class Collapsed:
             for index, effects in enumerate(model.effects)
             if any(block.span.stop > block.span.start + 1 for block in effects.blocks)
         }
+        # σ remembers as large a share of its past as the coefficients take of the rows.
+        n, used = len(model.design.y), sum(effects.size for effects in model.effects)
+        alone = model.errors.fixed_diagonal and np.isfinite(model.sigma_prior.powers).all()
+        self.pull = min(used / max(n - used, 1), 0.7) if alone and 200 < n < 8 * used else 0
         self.nested = []
         for (i, outer), (j, inner) in permutations(enumerate(model.effects), 2):
             alike = outer.size < inner.size and np.array_equal(outer.Z, inner.Z)
@@ -60,7 +64,7 @@ class Collapsed:
             draw_batch(state, data, rng)
             self._interweave(state, data, rng)
             state.b[j] = sums - state.b[i][:, parents]
-        draw_noise(state, rng)
+        draw_noise(state, rng, self.pull)
 
     def _interweave(self, state: State, data: Evidence, rng: Generator) -> None:
         """Single SDs given their coefficients, and then every SD together with them."""
@@ -74,15 +78,15 @@ def _draw_with_common(state: State, data: Evidence, rng: Generator) -> None:
     """β with the batch integrated out, then the batch given β."""
     F, _ = level_root(data.A, data.effects.unpack(state.theta)[0])
     B, (precision, h) = state.overlap(data.index), state.common_evidence(without=data.index)
-    data.h += B.times(state.gamma)
+    h -= stacked.apply(precision, state.gamma)  # so that it is the change in γ that is drawn
     precision -= B.gram(F)
-    h -= B.transposed_times(stacked.apply(stacked.transpose(F), stacked.apply(F, data.h)))
-    state.gamma = draw_normal(precision, h, rng)
-    data.h -= B.times(state.gamma)
-    state.b[data.index] = draw_levels(F, data.h, rng)
+    h -= B.transposed_times(stacked.apply(stacked.transpose(F), stacked.apply(F, data.h)))[:-1]
+    state.gamma += (change := draw_normal(precision, h, rng))
+    data.h -= B.times(change)
+    state.b[data.index] = draw_levels(F, data.h, rng.standard_normal(size=tuple(data.h.shape)))
 
 
-def _integrated(theta: Array, data: Evidence, part: Array) -> tuple[Array, Array]:
+def _integrated(theta: Array, data: Evidence, part: Array) -> Slope:
     """The log density of the batch's part of θ, with its b integrated out, and the gradient."""
     (d, C), step = part.shape, 1e-6
     # The map from θ to Λ and the prior is cheap, so its derivatives are differences.
@@ -90,13 +94,16 @@ def _integrated(theta: Array, data: Evidence, part: Array) -> tuple[Array, Array
     nearby[-d:] = (part[:, None] + step * np.eye(d, d + 1, 1)[..., None]).reshape(d, -1)
     chols, priors = data.effects.unpack(nearby)
     chols, priors = chols.reshape(*chols.shape[:2], d + 1, C), priors.reshape(d + 1, C)
-    Sigmas = stacked.multiply(chols, stacked.transpose(chols))
-
     F, L = level_root(data.A, chols[:, :, 0])
-    white, FA = stacked.apply(F, data.h), stacked.multiply(F, data.A)
-    value = 0.5 * ((white**2).sum(axis=0) - stacked.log_determinant(L)).sum(axis=0)
-    left = data.h - stacked.apply(stacked.transpose(FA), white)  # h − A E[b]
-    slope = np.einsum("ajc,bjc->abc", left, left) - data.A.sum(axis=2)
-    slope += np.einsum("kajc,kbjc->abc", FA, FA)  # twice the derivative with respect to Σ
-    linear = 0.5 * np.einsum("abc,abdc->dc", slope, Sigmas) + priors
-    return value + priors[0], (linear[1:] - linear[0]) / step
+    white = stacked.apply(F, data.h)
+
+    def value() -> Array:
+        return priors[0] + 0.5 * ((white**2).sum(axis=0) - stacked.log_determinant(L)).sum(axis=0)
+
+    # The derivative with respect to Λ is Λ⁻ᵀ(Λ⁻¹SΛ⁻ᵀ − JI), where S = Σ E[b_j b_jᵀ].
+    (K, J), mean = data.effects.shape, stacked.apply(stacked.transpose(F), white)
+    rows = np.concatenate([F, mean[None]]).transpose(3, 1, 0, 2).reshape(C, K, -1)
+    root = stacked.invert(chols[:, :, 0]).transpose(2, 0, 1)
+    slope = root.mT @ (root @ (rows @ rows.mT) @ root.mT - J * np.eye(K))
+    linear = np.einsum("cab,abdc->dc", slope, chols - chols[:, :, :1]) + priors
+    return value, (linear[1:] - linear[0]) / step

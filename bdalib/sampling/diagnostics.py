@@ -59,17 +59,15 @@ class Diagnostics:
 
     labels: list[str]
     halves: Array  # (scalars, 2·chains, draws / 2)
-    independent: bool = False  # whether the draws were made without a Markov chain
+    repeats: float = np.inf  # the ordered pairs of draws that are not independent, if known
 
     @classmethod
-    def of(
-        cls, variables: Mapping[str, Variable], chains: int, *, independent: bool = False
-    ) -> Self:
+    def of(cls, variables: Mapping[str, Variable], chains: int, *, repeats: float = np.inf) -> Self:
         """Diagnose draws that are stored chain after chain."""
         labels, x = flatten(variables)
         x = x.reshape(len(x), chains, -1)
         half = x.shape[2] // 2
-        return cls(labels, np.concatenate([x[..., :half], x[..., -half:]], axis=1), independent)
+        return cls(labels, np.concatenate([x[..., :half], x[..., -half:]], axis=1), repeats)
 
     @cached_property
     def _moved(self) -> Array:
@@ -120,9 +118,11 @@ class Diagnostics:
         """Whether R-hat < 1.01 and both ESS ≥ 400, for every scalar.
 
         Four chains of 1,000 independent draws fail only if a χ²₇ exceeds 77, a chance below 10⁻¹³.
-        So their figures are not computed until they are asked for.
+        One repeat for every twenty draws can at worst double a variance, and that only if all lie
+        in one tail. For such draws the figures are not computed until they are asked for.
         """
-        if self.independent and min(self.halves.shape[1] / 8, self.halves.shape[2] / 500) >= 1:
+        _, halves, length = self.halves.shape
+        if halves >= 8 and length >= 500 and 20 * self.repeats <= 8 * length:
             return bool(self._moved.all())
         return bool(self.r_hat.max() < MAX_RHAT and self.least_ess >= MIN_ESS)
 

@@ -44,7 +44,7 @@ def draw_normal(precision: Array, h: Array, rng: Generator) -> Array:
 def draw_batch(state: State, data: Evidence, rng: Generator) -> None:
     """One batch's coefficients given everything else: a small regression for each level."""
     F, _ = level_root(data.A, data.effects.unpack(state.theta)[0])
-    state.b[data.index] = draw_levels(F, data.h, rng)
+    state.b[data.index] = draw_levels(F, data.h, rng.standard_normal(size=tuple(data.h.shape)))
 
 
 def draw_variances(state: State, rng: Generator) -> None:
@@ -84,11 +84,14 @@ def expand(state: State, data: Evidence, rng: Generator) -> None:
     batch's current fit. Under a flat prior on the SD that normal is the exact conditional. Any
     other prior enters through a Metropolis correction, so expansion never changes the posterior.
     """
-    b = state.b[data.index]
+    b = state.b[data.index] = state.b[data.index].copy()
     for block in data.effects.blocks:
         for j, k in enumerate(range(block.columns.start, block.columns.stop)):
-            precision = np.einsum("jc,jc->c", data.A[k, k], b[k] ** 2)
-            score = np.einsum("jc,jc->c", data.h[k] - (data.A[k] * b).sum(axis=0), b[k])
+            shares = np.einsum("ajc,jc->ac", data.A[k] * b, b[k])
+            precision, score = (
+                shares[k],
+                np.einsum("jc,jc->c", data.h[k], b[k]) - shares.sum(axis=0),
+            )
             zeta = 1 + (score + np.sqrt(precision) * rng.standard_normal(len(score))) / precision
 
             current = state.theta[block.span]

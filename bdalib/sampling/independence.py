@@ -23,9 +23,28 @@ class Weighted(NamedTuple):
     log_target: Array  # (N,)
 
 
+class Chains(NamedTuple):
+    """Draws, chain after chain."""
+
+    points: Array  # (d + uniforms, chains·draws)
+    repeats: int  # the ordered pairs of them that are one proposal, held
+
+
 def _ess(weights: Array) -> float:
     """An importance sample's effective size."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _metropolis(weights: Array, rng: np.random.Generator) -> Array:
+    """The flat index that each chain holds after each proposal, given their weights (C, N)."""
+    hurdles, path = (weights / rng.random(weights.shape)).ravel(), np.arange(weights.size)
+    hurdles[:: weights.shape[1]] = np.inf  # the first of each chain
+    # Few proposals are refused, so only the places where a run of refusals can start are visited.
+    for held in np.flatnonzero(weights.ravel()[:-1] > hurdles[1:]).tolist():
+        step = held + 1
+        while path[held] == held and step < len(path) and hurdles[step] < weights.flat[held]:
+            path[step], step = held, step + 1
+    return path.reshape(weights.shape)
 
 
 def _flattened(log_weights: Array, least: float) -> Array:
@@ -59,7 +78,7 @@ class Independence:
         for stage in range(12):
             before = self.efficiency
             self._adapt(self.weigh(size))
-            if self.efficiency > 0.5 or 0.15 < self.efficiency < 1.2 * before:
+            if self.efficiency > 0.6 or 0.15 < self.efficiency < 1.2 * before:
                 break
             size += size // 3 * bool(stage)
 
@@ -88,8 +107,8 @@ class Independence:
             theta = sample.points[: self.d].compress(used, axis=1)
             self.proposal = Proposal.fit(theta, _flattened(log_w, least), wide)
 
-    def run(self, chains: int, draws: int, effort: int = 1) -> Array:
-        """Nearly independent draws (d + uniforms, chains·draws), chain after chain.
+    def run(self, chains: int, draws: int, effort: int = 1) -> Chains:
+        """Nearly independent draws.
 
         Rejection comes first: a proposal survives if its weight w exceeds uc, for a uniform u.
         Here c is the largest w/u that does not survive, so just enough do, and given c they are
@@ -101,7 +120,8 @@ class Independence:
         """
         count = chains * (draws + _BURN)
         for _ in range(6):
-            self.last = sample = self.weigh(int(count * effort * min(1.15 / self.efficiency, 16)))
+            surplus = effort * np.clip(1.25 / self.efficiency, 1.75, 16)
+            self.last = sample = self.weigh(int(surplus * count))
             priorities = sample.weights / (1 - self.rng.random(len(sample.weights)))
             order = np.argpartition(-priorities, count)
             if (c := priorities[order[count]]) and sample.weights.sum() > min(200, count / 10):
@@ -109,18 +129,14 @@ class Independence:
             self._adapt(sample)
         else:
             raise ConvergenceError("The proposal could not be adapted to the posterior.")
-        survivors = np.sort(order[:count])
-        weights = np.maximum(sample.weights[survivors], c)
-        starts = self.rng.choice(count, chains, p=weights / weights.sum())
-        hurdles, weights = (weights / self.rng.random(count)).tolist(), weights.tolist()
-        visited = []
-        for chain, current in enumerate(starts.tolist()):
-            path = [
-                current := i if hurdles[i] > weights[current] else current
-                for i in range(chain * (draws + _BURN), (chain + 1) * (draws + _BURN))
-            ]
-            visited += path[_BURN:]
-        return sample.points.take(survivors[visited], axis=1)
+        weights = np.maximum(sample.weights[survivors := np.sort(order[:count])], c)
+        # Each chain starts from a survivor that is chosen by weight.
+        at = np.arange(count).reshape(chains, -1)
+        at[:, 0] = weights.cumsum().searchsorted(self.rng.uniform(0, weights.sum(), chains))
+        at = survivors[at.clip(max=count - 1)]
+        path = _metropolis(np.maximum(sample.weights[at], c), self.rng)[:, _BURN:]
+        stays = np.bincount(path.ravel())
+        return Chains(sample.points.take(at.take(path).ravel(), axis=1), int(stays @ (stays - 1)))
 
     def retry(self) -> None:
         """Adapt again, to the whole of the last run."""

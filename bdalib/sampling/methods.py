@@ -1,6 +1,7 @@
 """Choose a sampler for a model, run it, and judge the draws."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from bdalib.model.elimination import eliminable
 from bdalib.model.marginal import Marginal
 from bdalib.model.model import Draws, Model
 from bdalib.model.noise.independent import Independent
-from bdalib.model.one_scale import OneScale, ScaleFree
+from bdalib.model.one_scale import Diagonal, ScaleFree
 from bdalib.model.variables import parameters
 from bdalib.numerics import Array
 from bdalib.sampling import driver, gibbs
@@ -20,6 +21,7 @@ from bdalib.sampling.collapsed import Collapsed
 from bdalib.sampling.diagnostics import Diagnostics
 from bdalib.sampling.grid import sample_grid
 from bdalib.sampling.independence import Independence
+from bdalib.sampling.lasso import Lasso
 from bdalib.sampling.shrinkage import shrunk
 from bdalib.sampling.truncated import Truncated
 
@@ -43,10 +45,10 @@ class Sample(NamedTuple):
 
 
 def judge(
-    model: Model, draws: Draws, algorithm: str, chains: int, *, independent: bool = False
+    model: Model, draws: Draws, algorithm: str, chains: int, *, repeats: float = np.inf
 ) -> Sample:
     """Attach the diagnostics of β and the variance parameters."""
-    diagnostics = Diagnostics.of(parameters(model, draws), chains, independent=independent)
+    diagnostics = Diagnostics.of(parameters(model, draws), chains, repeats=repeats)
     return Sample(draws, algorithm, diagnostics)
 
 
@@ -60,6 +62,8 @@ def auto(
         attempts.append(_constrained(model, constraints, chains, draws, rng))
     elif not can_sweep or _marginal_is_cheap(model):
         attempts.append(_from_marginal(model, chains, draws, rng))
+    elif Lasso.applies(model):  # two runs at most: Gibbs is better along a long ridge
+        attempts.append(islice(_from_sweeps(model, chains, draws, rng, Lasso(model)), 2))
     if (can_sweep and len(model.start) > 1) or model.coefficients.shrunk or not attempts:
         attempts.append(_from_sweeps(model, chains, draws, rng))
     for attempt in attempts:
@@ -89,25 +93,28 @@ def _marginal_is_cheap(model: Model) -> bool:
 
 
 def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Iterator[Sample]:
-    marginal: Marginal | OneScale | ScaleFree
+    marginal: Marginal | Diagonal | ScaleFree
     start, size = model.start, chains * draws
     if ScaleFree.applies(model):
         marginal, start = ScaleFree(model), start[:-1]
-    elif len(start) <= 1 and not model.effects and not model.errors.size:
-        marginal = OneScale(model)
+    elif Diagonal.applies(model):
+        marginal = Diagonal(model)
     else:
         marginal = Marginal(model)
+    if isinstance(marginal, Marginal):
+        marginal.prepare(size, rng)
     sampler = Independence(marginal.log_density, start, rng) if len(start) > 1 else None
     for attempt in range(6):
+        repeats = 0
         if sampler:
             algorithm = "independence Metropolis on the marginal"
-            theta = sampler.run(chains, draws, effort=1 + attempt)
+            theta, repeats = sampler.run(chains, draws, effort=1 + attempt)
         elif len(start):  # each distant value of a shape may cost passes over the rows
             algorithm, reach = "a grid on the marginal", 3.5 if model.errors.size else 40
             theta = sample_grid(marginal.log_density, start[0], size, rng, reach)
         else:
             algorithm, theta = "exact draws", np.empty((0, size))
-        yield judge(model, marginal.draw(theta, rng), algorithm, chains, independent=not sampler)
+        yield judge(model, marginal.draw(theta, rng), algorithm, chains, repeats=repeats)
         if sampler:
             sampler.retry()
 
@@ -128,25 +135,28 @@ def _constrained(
     if mass < 0.05:
         mass = np.exp(sampler.weigh(20_000).log_mass - free.log_mass)
     for attempt in range(6):
-        drawn = truncated.draw(sampler.run(chains, draws, effort=1 + attempt), rng)
+        drawn = truncated.draw(sampler.run(chains, draws, effort=1 + attempt).points, rng)
         sample = judge(model, drawn, "independence Metropolis inside the constraints", chains)
         yield sample._replace(constraint_mass=min(float(mass), 1.0))
         sampler.retry()
 
 
-def _from_sweeps(model: Model, chains: int, draws: int, rng: Generator) -> Iterator[Sample]:
-    """On a small model each chain is several shorter ones end to end, which NumPy runs at once."""
+def _from_sweeps(
+    model: Model, chains: int, draws: int, rng: Generator, lasso: Lasso | None = None
+) -> Iterator[Sample]:
+    """Each chain is several shorter ones end to end, which NumPy runs at once."""
     n, k = model.design.X.shape
-    work = k**3 // 40 + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
+    work = (k if lasso else k**3 // 40) + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
     work += len(model.start) + n * (not model.errors.fixed_diagonal)
-    lanes = int(np.clip(8000 // (work + 1), 1, min(16, max(1, draws // 60))))
+    lanes = int(np.clip(8000 // (work + 1), 4, 32).clip(1, max(1, draws // 30)))
     state = driver.scatter(model, chains * lanes, rng)
-    sweep: driver.Sweep = shrunk if len(state.tau) else gibbs.all_at_once
+    sweep: driver.Sweep = lasso or (shrunk if len(state.tau) else gibbs.all_at_once)
     least = 32
     if model.effects:
         sweep = collapsed = Collapsed(model)
         least = 120 if collapsed.movers else least  # leapfrog steps need time to be tuned
     algorithm = "Gibbs" if sweep is gibbs.all_at_once else "collapsed Gibbs"
+    algorithm = "Hamiltonian moves within Gibbs" if lasso else algorithm
     memory = driver.settle(sweep, state, rng, least=least)
     # With many short chains warm-up is much of the work, and thinning makes more of it.
     thin = int(np.clip(round(memory * (0.8 if lanes > 4 else 0.3)), 1, 16))

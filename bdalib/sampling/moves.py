@@ -7,6 +7,10 @@ import numpy as np
 from bdalib.model.priors import ScalePrior
 from bdalib.numerics import Array
 
+# A log density (C,), left until it is called for, and its gradient (d, C). Only the density has to
+# be exact: any function of the position serves as the gradient, at some cost in rejections.
+type Slope = tuple[Callable[[], Array], Array]
+
 _WINDOW = 16
 
 
@@ -62,31 +66,55 @@ def draw_log_sd(
     return lattice_step(log_density, log_sd, 0.4 / np.sqrt(count), rng)
 
 
+def overrelax_log_sd(
+    prior: ScalePrior,
+    log_sd: Array,
+    count: int,
+    squares: Array,
+    pull: float,
+    rng: np.random.Generator,
+) -> Array:
+    """As `draw_log_sd` for a large count, but ending on the far side of the mode.
+
+    That offsets the memory which the coefficients carry from one sweep to the next. The proposal
+    is reversible for a normal approximation to the likelihood, and Metropolis corrects the rest.
+    """
+    mode, sd = 0.5 * np.log(squares / count), (2 * count) ** -0.5
+    proposal = (
+        mode - pull * (log_sd - mode) + sd * np.sqrt(1 - pull**2) * rng.standard_normal(mode.shape)
+    )
+    x = np.array([proposal, log_sd]) - mode
+    new, old = prior.log_density(x + mode) - count * (x + np.exp(-2 * x) / 2 - x**2)
+    return np.where(accepted(new - old, rng), proposal, log_sd)
+
+
 class Hamiltonian:
     """A few leapfrog steps with a Metropolis correction. It tunes itself while `tuning`."""
 
-    def __init__(self, d: int) -> None:
-        self.step, self.moves = 0.1, 0
-        self.mean, self.variance = np.zeros((d, 1)), np.full((d, 1), 0.1)
+    def __init__(self, d: int, *, standard: bool = False, length: float = 1.8) -> None:
+        """`standard` says that the target is near N(0, I). `length` is a path's, in its SDs."""
+        self.step, self.moves, self.length = 0.4 if standard else 0.1, 0, length
+        self.mean, self.variance = np.zeros((d, 1)), np.full((d, 1), 1.0 if standard else 0.1)
 
     def move(
         self,
-        target: Callable[[Array], tuple[Array, Array]],
+        target: Callable[[Array], Slope],
         x: Array,
         rng: np.random.Generator,
         *,
         tuning: bool,
     ) -> Array:
-        """Update x (d, C), for a target that returns the log density (C,) and its gradient."""
+        """Update x (d, C)."""
         step = self.step * rng.uniform(0.5, 1.3, x.shape[1]) * np.sqrt(self.variance)
         momentum = rng.standard_normal((len(x), x.shape[1]))
         value, gradient = target(y := x)
-        before = value - 0.5 * (momentum**2).sum(axis=0)
-        for _ in range(min(int(1.8 / self.step) + 1, 12)):
-            momentum += step * gradient / 2
+        before = value() - 0.5 * (momentum**2).sum(axis=0)
+        momentum -= step * gradient / 2
+        for _ in range(min(int(self.length / self.step) + 1, int(7 * self.length))):
+            momentum += step * gradient
             value, gradient = target(y := y + step * momentum)
-            momentum += step * gradient / 2
-        log_ratio = value - 0.5 * (momentum**2).sum(axis=0) - before
+        momentum += step * gradient / 2
+        log_ratio = value() - 0.5 * (momentum**2).sum(axis=0) - before
         x = np.where(accepted(log_ratio, rng), y, x)
         if tuning:
             self.moves += 1

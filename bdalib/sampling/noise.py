@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from bdalib.numerics import Array
-from bdalib.sampling.moves import draw_log_sd, lattice_step
+from bdalib.sampling.moves import draw_log_sd, lattice_step, overrelax_log_sd
 from bdalib.sampling.state import State
 
 
-def draw_noise(state: State, rng: Generator) -> None:
+def draw_noise(state: State, rng: Generator, pull: float = 0) -> None:
     """σ and the noise model's shape, given all the coefficients."""
     model, theta, errors = state.model, state.theta, state.model.errors
     if errors.known_scale:
@@ -36,6 +36,9 @@ def draw_noise(state: State, rng: Generator) -> None:
         squares = misfit(np.ones((1, theta.shape[1])), theta[: errors.size])[0][None]
     counts = n if groups is None else groups.counts[:, None]
     span = model.sigma_span
+    if pull and not state.tuning:
+        theta[span] = overrelax_log_sd(model.sigma_prior, theta[span], n, squares, pull, rng)
+        return
     theta[span] = draw_log_sd(model.sigma_prior, theta[span], counts, squares, rng)
 
 

@@ -13,7 +13,7 @@ _GAP, _FAR = 1.25, 1e6
 _KNOTS = _GAP * np.arange(-3, 4)  # logits of the quantiles that are matched
 _LEVELS, _EXTENDED = expit(_KNOTS), np.r_[-_FAR, _KNOTS, _FAR]
 _ANCHORS = np.r_[1, 1:8]  # a knot on each piece of g
-_SHARE, _DF = 0.15, 4  # of the t
+_DF = 4
 
 
 def _features(z: Array) -> Array:
@@ -41,16 +41,17 @@ class Proposal:
     centres: Array  # (d, 1)
     quantiles: Array  # (d, knots + 2): g_i at the knots, extended far out
     wide: tuple[Array, Array]  # the t's centre (d,), and the lower factor of its scale matrix
+    share: float = 0.15  # of the t
 
     @classmethod
     def around(cls, mode: Array, B: Array) -> Self:
         """A first proposal, a little wider than the normal approximation N(mode, BBᵀ)."""
-        d, L = len(mode), 0.7 * np.linalg.qr(B.T, mode="r").T
+        d, L = len(mode), 0.65 * np.linalg.qr(B.T, mode="r").T
         L *= np.sign(np.diag(L))
         slopes = np.zeros((2, d, d, 3))
         slopes[0, :, :, 0] = np.tril(L, -1)
         wide = np.zeros(d), 3.5 * np.eye(d)
-        return cls(slopes, mode[:, None], np.diag(L)[:, None] * _EXTENDED, wide)
+        return cls(slopes, mode[:, None], np.diag(L)[:, None] * _EXTENDED, wide, share=0.3)
 
     @classmethod
     def fit(cls, theta: Array, weights: Array, wide_weights: Array) -> Self:
@@ -94,7 +95,7 @@ class Proposal:
             cov[: i + 1, :, i] += weighted[: i + 1] @ features[i].T
             cov[i, :, :i] = cov[:i, :, i].transpose(2, 0, 1)
         mean, scale = _moments(z, wide_weights)
-        return cls(slopes, centres, quantiles, (mean, stacked.cholesky(scale + np.eye(d))))
+        return cls(slopes, centres, quantiles, (mean, 1.2 * stacked.cholesky(scale + np.eye(d))))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points (d, size) and their log density."""
@@ -111,7 +112,7 @@ class Proposal:
     def _source(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The z (d, size) and their log density."""
         (mean, root), d = self.wide, len(self.centres)
-        u, wide = rng.random((d, size)), np.flatnonzero(rng.random(size) < _SHARE)
+        u, wide = rng.random((d, size)), np.flatnonzero(rng.random(size) < self.share)
         z = np.log(u / (1 - u))
         t = rng.standard_normal((d, len(wide))) / np.sqrt(rng.chisquare(_DF, len(wide)) / _DF)
         z[:, wide] = mean[:, None] + root @ t
@@ -121,4 +122,4 @@ class Proposal:
         log_t -= np.log(np.diag(root)).sum()
         log_t -= (_DF + d) / 2 * np.log1p(np.einsum("is,is->s", white, white) / _DF)
         logistic = (tails / (1 + tails) ** 2).prod(axis=0)
-        return z, np.log(_SHARE * np.exp(log_t) + (1 - _SHARE) * logistic)
+        return z, np.log(self.share * np.exp(log_t) + (1 - self.share) * logistic)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import permutations
 
 import numpy as np
@@ -15,6 +15,7 @@ from bdalib.model.noise.base import Gram
 from bdalib.model.noise.independent import Independent
 from bdalib.model.priors import Horseshoe
 from bdalib.numerics import Array, stacked
+from bdalib.sampling.overlap import ByChain, Shared
 
 
 @dataclass
@@ -25,33 +26,6 @@ class Evidence:
     effects: Effects
     A: Array  # (K, K, J, C), from the data Z_jᵀΣ_y⁻¹Z_j
     h: Array  # (K, J, C), from the data Z_jᵀΣ_y⁻¹(y − everything else)
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """B = Z_jᵀΣ_y⁻¹[X y] for one batch, as `table` (1 or C, K, k + 1, J) times `scale` (C,).
-
-    Here the levels are the last axis: with few chains and many levels that is several times faster.
-    """
-
-    table: Array
-    scale: Array
-
-    def times(self, c: Array) -> Array:
-        """Bc, (K, J, C), for c (k + 1, C), or for γ (k, C) without y's column."""
-        rows = np.ascontiguousarray((c * self.scale).T)[:, None, None]
-        return np.ascontiguousarray((rows @ self.table[:, :, : len(c)])[:, :, 0].transpose(1, 2, 0))
-
-    def transposed_times(self, b: Array) -> Array:
-        """Bᵀb without y's column, (k, C)."""
-        columns = np.ascontiguousarray(b.transpose(2, 0, 1))[..., None]
-        return (self.table[:, :, :-1] @ columns).sum(axis=1)[..., 0].T * self.scale
-
-    def gram(self, F: Array) -> Array:
-        """BᵀFᵀFB without y's column, (k, k, C), for F (K, K, J, C)."""
-        F = np.ascontiguousarray(F.transpose(3, 0, 1, 2))
-        FB = np.einsum("...abj,...bkj->...akj", F, self.table[:, :, :-1])
-        return (FB @ FB.swapaxes(2, 3)).sum(axis=1).transpose(1, 2, 0) * self.scale**2
 
 
 class State:
@@ -65,6 +39,7 @@ class State:
         self.model, self.theta, C = model, theta, theta.shape[1]
         coefficients = model.coefficients
         self.gamma = np.zeros((len(coefficients.T), C))
+        #: Each batch's coefficients. A step replaces these arrays, and never writes into them.
         self.b = [np.zeros((*effects.shape, C)) for effects in model.effects]
         #: The prior precision of each coefficient under a lasso or horseshoe, given its scale.
         scales = [p.scale for p, rows in coefficients.shrunk for _ in range(rows.start, rows.stop)]
@@ -93,7 +68,7 @@ class State:
         return spread(errors.strata, errors.weights[:, None], len(errors.counts)).T.tocsr()
 
     @cached_property
-    def _tables(self) -> list[Array | sparse.csr_array]:
+    def _tables(self) -> list[Shared | sparse.csr_array]:
         """For each batch, the matrix that takes the strata's precisions to Z_jᵀΣ_y⁻¹[Z X y]."""
         tables = []
         for effects in self.model.effects:
@@ -103,7 +78,8 @@ class State:
                 (self._by_stratum @ spread(codes, z[:, None] * both, J)).T for z in effects.Z.T
             ]
             table = sparse.vstack(parts, format="csr")
-            tables.append(table.toarray() if self.errors.fixed_diagonal else table)
+            K, shared = effects.shape[0], self.errors.fixed_diagonal
+            tables.append(Shared.of(table.toarray().reshape(K, -1, J)) if shared else table)
         return tables
 
     @cached_property
@@ -123,28 +99,32 @@ class State:
             return
         self._noise_at, self._G = at, self._gram(*noise)[0]
         self._precision = np.exp(-self.errors.log_variance(self.errors.traits, *noise))
-        self._A, self._B = [], []
+        self._B: list[ByChain | Shared] = []
+        self._projections: dict[int, tuple[Array, Array]] = {}
         for table, b in zip(self._tables, self.b, strict=True):
             K, J, _ = b.shape
-            if isinstance(table, np.ndarray):
-                both, scale = table.reshape(1, K, -1, J), self._precision[0]
+            if isinstance(table, Shared):
+                self._B.append(table.scaled(self._precision[0]))
             else:
-                both = np.ascontiguousarray((table @ self._precision).T).reshape(
-                    -1, K, len(self._G) + K, J
-                )
-                scale = np.ones(len(both))
-            self._A.append(np.einsum("...abj,...->abj...", both[:, :, :K], scale, order="C"))
-            self._B.append(Overlap(both[:, :, K:], scale))
+                both = np.ascontiguousarray((table @ self._precision).T)
+                self._B.append(ByChain.of(both.reshape(len(both), K, -1, J)))
 
     def _contrast(self) -> Array:
         """The vector c with [X y]c = y − Xγ."""
         return np.concatenate([-self.gamma, np.ones((1, self.theta.shape[1]))])
 
-    def _product(self, i: int, j: int, b: Array) -> Array:
-        """A cross-table times batch j's coefficients, reused if they have not changed."""
-        if (i, j) not in self._products or not np.array_equal(b, self._products[i, j][0]):
-            self._products[i, j] = b.copy(), self._crossed[i, j] @ b
+    def _product(self, i: int, j: int) -> Array:
+        """A cross-table times batch j's coefficients, reused until those are replaced."""
+        if (i, j) not in self._products or self._products[i, j][0] is not self.b[j]:
+            flat = self.b[j].reshape(-1, self.theta.shape[1])
+            self._products[i, j] = self.b[j], self._crossed[i, j] @ flat
         return self._products[i, j][1]
+
+    def _on_common(self, index: int) -> Array:
+        """[X y]ᵀΣ_y⁻¹ times one batch's fit, reused likewise."""
+        if index not in self._projections or self._projections[index][0] is not self.b[index]:
+            self._projections[index] = self.b[index], self._B[index].transposed_times(self.b[index])
+        return self._projections[index][1]
 
     def _from_others(self, index: int, others: Iterable[int]) -> Array | float:
         """Z_jᵀΣ_y⁻¹ times the fit of some other batches."""
@@ -153,14 +133,14 @@ class State:
         if not flat:
             return 0.0
         if self.errors.fixed_diagonal:
-            total = sum(self._product(index, i, b) for i, b in flat.items()) * self._precision
+            total = reduce(np.add, (self._product(index, i) for i in flat)) * self._precision
         else:
             fit = sum(effects[i].matrix @ b for i, b in flat.items())
             precision = self._precision[self.errors.strata] * self.errors.weights[:, None]
             total = effects[index].matrix.T @ (fit * precision)
         return total.reshape(self.b[index].shape)
 
-    def overlap(self, index: int) -> Overlap:
+    def overlap(self, index: int) -> ByChain | Shared:
         """How one batch overlaps with X and y."""
         self._weigh()
         return self._B[index]
@@ -170,16 +150,16 @@ class State:
         self._weigh()
         h = self._B[index].times(self._contrast())
         h -= self._from_others(index, range(len(self.b)))
-        return Evidence(index, self.model.effects[index], self._A[index], h)
+        return Evidence(index, self.model.effects[index], self._B[index].A, h)
 
     def common_evidence(self, without: int | None = None) -> tuple[Array, Array]:
         """The precision (k, k, C) of γ, and that times its mean, with one batch set to zero."""
         self._weigh()
         gram = self._G + self.model.coefficients.prior_gram[..., None]
         h = gram[:-1, -1]
-        for index, b in enumerate(self.b):
+        for index in range(len(self.b)):
             if index != without:
-                h -= self._B[index].transposed_times(b)
+                h -= self._on_common(index)[:-1]
         return gram[:-1, :-1], h
 
     def squares(self) -> Array:
@@ -189,9 +169,14 @@ class State:
             self._weigh()
             total = before = np.einsum("klc,kc,lc->c", self._G, c, c)
             for index, b in enumerate(self.b):
-                twice = 2 * (self._B[index].times(c) - self._from_others(index, range(index)))
-                twice -= stacked.apply(self._A[index], b)
-                total = total - np.einsum("ajc,ajc->c", b, twice)
+                own = stacked.apply(self._B[index].A, b)
+                if index:
+                    own += 2 * self._from_others(index, range(index))
+                total = (
+                    total
+                    + np.einsum("ajc,ajc->c", b, own)
+                    - 2 * (c * self._on_common(index)).sum(axis=0)
+                )
             if (total > 1e-6 * before).all():  # otherwise the subtraction has lost too many digits
                 return total / self._precision
         residual = self.model.coefficients.W @ c

@@ -31,11 +31,11 @@ class Truncated:
     def __init__(self, marginal: Marginal, constraints: Constraints) -> None:
         self.marginal, coefficients, A = marginal, marginal.model.coefficients, constraints.A
         # A basis of the constraints, starting with those that a first fit breaks most.
-        rows, self.bounds = A @ coefficients.T, constraints.c - A @ coefficients.offset
-        basis: list[int] = []
-        for i in np.argsort(-self.bounds / np.linalg.norm(rows, axis=1)):
-            if np.linalg.matrix_rank(A[[*basis, i]]) > len(basis):
-                basis.append(i)
+        region = constraints.substituted(coefficients.offset, coefficients.T)
+        rows, self.bounds = region.A, region.c
+        basis = constraints.independent_rows(
+            np.argsort(-self.bounds / np.linalg.norm(rows, axis=1))
+        )
         self.basis, self.rank = rows[basis], len(basis)
         self.mix = np.linalg.lstsq(A[basis].T, A.T)[0].T
         self.mix[np.abs(self.mix) < 1e-13] = 0

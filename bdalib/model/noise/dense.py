@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 from scipy.interpolate import BSpline, make_interp_spline
+from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
@@ -17,7 +18,7 @@ from bdalib.errors import ModelError
 from bdalib.frame import Frame, covariance_factor
 from bdalib.model.noise.base import Errors, Gram, Noise, Normals, Residuals, Variable
 from bdalib.numerics import Array
-from bdalib.numerics.lattice import interpolate
+from bdalib.numerics.lattice import interpolate, interpolate_curves
 from bdalib.progress import progress
 
 _SPACING = 0.2  # of the log ranges at which the correlation matrix is factorised
@@ -124,7 +125,7 @@ class Field(Errors):
 
     def _kernel(self, distances: Array, log_range: float) -> Array:
         # Correlations below 1e-87 change nothing, and their products would be slow subnormals.
-        return np.exp(-np.minimum(distances / (self.typical_range * np.exp(log_range)), 200))
+        return np.exp(np.maximum(distances * (-np.exp(-log_range) / self.typical_range), -200))
 
     def reduce(self, W: Array) -> Gram:
         n, p = W.shape
@@ -133,9 +134,9 @@ class Field(Errors):
 
         @cache
         def whitened(node: float) -> Array:
-            L = linalg.cholesky(self._kernel(self.distances, node), lower=True, check_finite=False)
-            white = linalg.solve_triangular(L, W, lower=True, check_finite=False)
-            return np.append(white.T @ white, 2 * np.log(np.diag(L)).sum())[:, None]
+            L, failed = lapack.dpotrf(self._kernel(self.distances, node).T, lower=1, overwrite_a=1)
+            white = lapack.dtrtrs(L, W, lower=1)[0]
+            return np.append(white.T @ white, np.nan if failed else 2 * np.log(L.diagonal()).sum())
 
         @cache
         def by_nugget(node: float) -> BSpline:
@@ -148,13 +149,13 @@ class Field(Errors):
             return make_interp_spline(_LOGITS, table, k=7, check_finite=False)
 
         def gram(sigma: Array, shape: Array) -> tuple[Array, Array]:
-            def at_node(node: float, draws: Array) -> Array:
-                if not self.nugget:
-                    return whitened(node)
-                return by_nugget(node)(shape[1, draws].clip(_LOGITS[0], _LOGITS[-1])).T
-
             # Twelve prior SDs out, the likelihood is held at its last value: the prior is e⁻⁷².
-            result = interpolate(at_node, shape[0].clip(-12, 12), _SPACING)
+            log_range = shape[0].clip(-12, 12)
+            if self.nugget:
+                logit = shape[1].clip(_LOGITS[0], _LOGITS[-1])
+                result = interpolate_curves(by_nugget, log_range, _SPACING, logit)
+            else:
+                result = interpolate(whitened, log_range, _SPACING)
             return result[:-1].reshape(p, p, -1) / sigma**2, result[-1] + 2 * n * np.log(sigma[0])
 
         return gram

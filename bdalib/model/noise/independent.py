@@ -1,5 +1,6 @@
 """Independent errors with unequal variances: Σ_y is diagonal, and whitening costs O(n)."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 
@@ -25,9 +26,9 @@ class Independent(Errors):
     stratum, and the likelihood needs only each stratum's sums. Here there is one, with v = σ².
     """
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, traits: Array | None = None) -> None:
         super().__init__(frame, self.read_weights(frame))
-        traits = self.read_traits(frame)
+        traits = self.read_traits(frame) if traits is None else traits
         self.strata = np.zeros(len(frame), dtype=int)
         for trait in traits.T:
             codes, values = pd.factorize(trait, sort=True)
@@ -49,15 +50,19 @@ class Independent(Errors):
         """log v, as an array that broadcasts to (m, S)."""
         return 2 * np.log(sigma)
 
-    def sd(self, rows: Frame, sigma: Array, shape: Array) -> Array:
-        """The errors' SDs (m, S)."""
-        log_v = self.log_variance(self.read_traits(rows), sigma, shape)
-        return np.exp(0.5 * log_v) / np.sqrt(self.read_weights(rows))[:, None]
+    def sds(self, frame: Frame, sigma: Array, shape: Array) -> Iterator[tuple[slice, Array]]:
+        """The errors' SDs (rows, S), a few rows at a time."""
+        traits, scales = self.read_traits(frame), self.read_weights(frame)[:, None] ** -0.5
+        for rows in chunks(len(frame), 4 * sigma.shape[1]):
+            yield rows, np.exp(0.5 * self.log_variance(traits[rows], sigma, shape)) * scales[rows]
 
     def predict(
         self, new: Frame, sigma: Array, shape: Array, observed: Residuals | None, normals: Normals
     ) -> Array:
-        return self.sd(new, sigma, shape) * normals((len(new), sigma.shape[1]))
+        errors = normals((len(new), sigma.shape[1]))
+        for rows, sd in self.sds(new, sigma, shape):
+            errors[rows] *= sd
+        return errors
 
     def reduce(self, W: Array) -> Gram:
         W = W * np.sqrt(self.weights)[:, None]
@@ -69,25 +74,27 @@ class Independent(Errors):
         def exact(sigma: Array, shape: Array) -> Array:
             """The Gram matrix, flattened, with the log determinant below it."""
             result = np.empty((p * p + 1, sigma.shape[1]))
-            for draws in chunks(sigma.shape[1], count):
+            for draws in chunks(sigma.shape[1], 10 * count):
                 log_v = self.log_variance(self.traits, sigma[:, draws], shape[:, draws])
                 result[-1, draws] = self.counts @ log_v + fixed
                 if table is not None:
-                    result[:-1, draws] = np.dot(table, np.exp(-log_v))
+                    result[:-1, draws] = np.dot(
+                        table, np.exp(np.negative(log_v, out=log_v), out=log_v)
+                    )
                     continue
                 for s, root in enumerate(np.exp(-0.5 * log_v).T, draws.start):
                     white = W * root[self.strata, None]
                     result[:-1, s] = (white.T @ white).ravel()
             return result
 
-        at_node = cache(lambda node: exact(np.ones((1, 1)), np.full((1, 1), node)))
+        at_node = cache(lambda node: exact(np.ones((1, 1)), np.full((1, 1), node))[:, 0])
 
         def gram(sigma: Array, shape: Array) -> tuple[Array, Array]:
             if tabulate or self.size != 1:
                 result = exact(sigma, shape)
                 return result[:-1].reshape(p, p, -1), result[-1]
             spacing = 0.25 / max(1, np.abs(self.traits).max())
-            result = interpolate(lambda node, _: at_node(node), shape[0], spacing)
+            result = interpolate(at_node, shape[0], spacing)
             return result[:-1].reshape(p, p, -1) / sigma**2, result[-1] + 2 * n * np.log(sigma[0])
 
         return gram
@@ -201,7 +208,7 @@ class _Grouped(Independent):
         return codes[:, None]
 
     def log_variance(self, traits: Array, sigma: Array, shape: Array) -> Array:
-        return 2 * np.log(sigma)[traits[:, 0]]
+        return 2 * np.log(sigma[traits[:, 0]])
 
 
 @dataclass(frozen=True)
@@ -233,13 +240,13 @@ class LogLinear(Independent):
                 "and add only terms that vary."
             )
         self.mean, self.scale = terms.mean(axis=0), terms.std(axis=0)
-        super().__init__(frame)
+        super().__init__(frame, (terms - self.mean) / self.scale)
 
     def read_traits(self, frame: Frame) -> Array:
         return (self.encoder.encode(frame)[:, 1:] - self.mean) / self.scale
 
     def log_variance(self, traits: Array, sigma: Array, shape: Array) -> Array:
-        return 2 * np.log(sigma) + traits @ shape
+        return np.c_[traits, np.ones(len(traits))] @ np.vstack([shape, 2 * np.log(sigma)])
 
     def log_prior(self, shape: Array) -> Array:
         return -0.5 * (shape**2).sum(axis=0) / self.prior_sd**2

@@ -24,7 +24,7 @@ def common_coefficients(
     free = basis.shrunk[0][1].start if basis.shrunk else len(basis.T)
     parts, taus = [pt.zeros(0)], []
     if constraints:
-        parts = [_inside(constraints.A @ basis.T, constraints.c - constraints.A @ basis.offset)]
+        parts = [_inside(constraints.substituted(basis.offset, basis.T))]
     elif free:
         parts = [pm.Flat("gamma", shape=int(free))]
     for i, (shrinkage, rows) in enumerate(basis.shrunk):
@@ -49,18 +49,15 @@ def common_coefficients(
     return beta, gamma, taus
 
 
-def _inside(A: Array, c: Array) -> Tensor:
+def _inside(region: Constraints) -> Tensor:
     """γ, flat on the region Aγ ≥ c, built so that NUTS never meets a wall.
 
     The values u of some independent rows of A are placed one at a time, each within the interval
     that the earlier ones leave it.
     """
-    norms = np.linalg.norm(A, axis=1)
-    A, c = A / norms[:, None], c / norms
-    chosen: list[int] = []
-    for i in range(len(A)):
-        if np.linalg.matrix_rank(A[[*chosen, i]], tol=1e-10) > len(chosen):
-            chosen.append(i)
+    norms = np.linalg.norm(region.A, axis=1)
+    A, c = region.A / norms[:, None], region.c / norms
+    chosen = region.independent_rows(range(len(A)), 1e-10)
     back = np.linalg.pinv(A[chosen])
     u = pt.ones(1)  # the leading 1 carries the constants
     for k, (lower, upper) in enumerate(_intervals(np.column_stack([-c, A @ back]))):
