@@ -122,4 +122,17 @@ HELD_OUT = {
         "attain ~ verbal + (1 | primary) + (1 | second)", _from_r("mlmRev::ScotsSec"), bambi=True
     ),
     "oxboys": Case("height ~ age + (age | Subject)", _from_r("mlmRev::Oxboys")),
+    "chickweight": Case(
+        "weight ~ Time + (Time | Chick)",
+        _from_r("datasets::ChickWeight"),
+        noise.LogVariance("~ Time"),
+    ),
+    "exam": Case("normexam ~ standLRT + sex + (standLRT | school)", _from_r("mlmRev::Exam")),
+    "wagepan": Case(
+        "lwage ~ exper + union + educ + (exper | nr) + (1 | year)", _from_r("wooldridge::wagepan")
+    ),
+    "gapminder": Case(
+        "lifeExp ~ np.log(gdpPercap) + (1 | continent / country) + (1 | year)",
+        _from_r("gapminder::gapminder"),
+    ),
 }

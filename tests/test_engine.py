@@ -278,16 +278,16 @@ def test_collapsed_gibbs_agrees_with_the_marginal(terms, name):
 @pytest.mark.parametrize("prior", [priors.Laplace(0.2), priors.Horseshoe(0.3)])
 def test_shrinkage_priors_match_quadrature(prior):
     data = simulated(15, seed=7)
-    # A mixture of normals over the coefficient's own SD, at equal steps of its prior probability.
-    u = midpoints(0, 1, 300)
-    sd = np.sqrt(stats.expon.ppf(u, scale=2 * 0.2**2))
-    if isinstance(prior, priors.Horseshoe):
-        sd = np.quantile(0.3 * np.outer(*[stats.halfcauchy.ppf(midpoints(0, 1, 1500))] * 2), u)
+    # A mixture of normals over the coefficient's own SD, with the prior's density of log sd.
+    r = np.exp(midpoints(-25, 25, 20_000))
+    sd, density = prior.scale * r, r**2 * np.exp(-(r**2) / 2)
+    if isinstance(prior, priors.Horseshoe):  # the product of two half-Cauchy variables
+        density = r * np.log(r) / (r**2 - 1)
     beta_hat, V_beta, _ = conditional(
         np.c_[np.ones(15), data["x"]], data["y"], np.diag(data["w"] ** 2)
     )
     total = sd**2 + V_beta[1, 1]
-    weights, share = stats.norm.pdf(beta_hat[1], 0, np.sqrt(total)), sd**2 / total
+    weights, share = density * stats.norm.pdf(beta_hat[1], 0, np.sqrt(total)), sd**2 / total
     square = np.average((share * beta_hat[1]) ** 2 + share * V_beta[1, 1], weights=weights)
     fit = bda.fit("y ~ x", data, noise=noise.KnownSD("w"), priors={"x": prior}, seed=1)
     slope = fit.idata.posterior["beta"].sel(coef="x")

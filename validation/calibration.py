@@ -179,9 +179,11 @@ CASES = {
     "exchangeable": Case(noise=noise.Exchangeable("g")),
     "spatial": Case(noise=noise.Spatial(["t"], nugget=True)),
     "lasso": Case(beta=priors.Laplace(0.3), noise=noise.AR1("t")),
+    "lasso, leapfrog": Case(beta=priors.Laplace(0.3)),
     "horseshoe": Case(beta=priors.Horseshoe(0.2)),
     "marginal, half-normal": Case(batches={"g": (1, priors.HalfNormal(0.5))}),
     "marginal, crossed": Case(batches={"g": (1, _half_t), "h": (1, _chi2)}),
+    "marginal, log variance": Case(batches={"g": (2, _lkj)}, noise=noise.LogVariance("~ x")),
     "marginal, LKJ": Case(batches={"g": (3, _lkj)}),
     "marginal, inverse-Wishart": Case(batches={"g": (2, _wishart)}),
     "marginal, scaled inverse-Wishart": Case(

@@ -6,21 +6,22 @@ from scipy import sparse
 from bdalib import limits
 from bdalib.design.design import spread
 from bdalib.errors import ModelError
-from bdalib.model.levels import draw_levels, level_root
+from bdalib.model.levels import draw_levels, integrate_levels, level_root
 from bdalib.model.model import Model, Variances
 from bdalib.model.noise.base import products_by
+from bdalib.model.noise.independent import Independent
 from bdalib.numerics import Array, stacked
 from bdalib.numerics.parallel import each
 
 
 def eliminable(model: Model) -> list[int]:
-    """The largest batch and the largest that it is nested in, if the noise is a fixed diagonal."""
-    if not (model.effects and model.errors.fixed_diagonal):
+    """With independent errors the largest batch, and with fixed weights one it is nested in."""
+    if not (model.effects and isinstance(model.errors, Independent)):
         return []
     lead, *others = sorted(range(len(model.effects)), key=lambda i: -model.effects[i].size)
     inner = model.effects[lead].grouping
     outer = [i for i in others if inner.parents(model.effects[i].grouping) is not None]
-    return [lead, *outer[:1]]
+    return [lead, *outer[: model.errors.fixed_diagonal]]
 
 
 class Eliminated:
@@ -75,7 +76,7 @@ class Eliminated:
         # The Gram matrix is symmetric, so only its upper triangle is tabulated.
         self.table = self.adjugates = None
         self.upper = upper = np.triu_indices(p)
-        self.place = stacked.places(p)
+        self.within = self.within[upper][:, None]
         if len(A) * (K * p) ** 2 <= 2e7:
             flat = self.C.transpose(1, 0, 2).reshape(J, K * p)
             table = products_by(self.kinds, len(A), flat, flat).reshape(K, p, K, p, -1)
@@ -85,7 +86,7 @@ class Eliminated:
     def _tabulate(
         self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
     ) -> None:
-        """The tables of `_along`. It may use the sparse columns and the dense ones across Q."""
+        """The tables of `_upper`. It may use the sparse columns and the dense ones across Q."""
         if len(self.A) != 2 or self.table is None:
             return
         # V's coefficients on σ², Σ₁₁, Σ₁₂ and Σ₂₂.
@@ -118,11 +119,11 @@ class Eliminated:
             gram[:, s] = (self.C.reshape(K * J, p).T @ solved.reshape(K * J, p))[self.upper]
         return gram
 
-    def _along(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
-        """What the levels add to the Gram matrix's upper triangle and to the log determinant."""
+    def _upper(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
+        """The Gram matrix's upper triangle, and what the levels add to the log determinant."""
         if self.adjugates is None:
             inverse, log_det = self._inverse(sigma, chols)
-            return self._between(inverse), log_det
+            return self._between(inverse) + self.within / sigma**2, log_det
         # For K = 2, V's adjugate and determinant are linear in a few functions of θ. The sums over
         # levels then become matrix products with 1/|V_j|, which is all that each level costs.
         chol = chols[self.index]
@@ -131,18 +132,19 @@ class Eliminated:
         det = self.determinants @ np.vstack([terms * sigma**2, (chol[0, 0] * chol[1, 1]) ** 2])
         log_det = self.counts @ np.log(det)
         sums = (self.adjugates @ np.reciprocal(det, out=det)).reshape(4, -1, len(sigma))
-        return np.einsum("mus,ms->us", sums, terms), log_det
+        return np.einsum("mus,ms->us", sums, terms) + self.within / sigma**2, log_det
 
     def gram(self, variances: Variances) -> tuple[Array, Array]:
         """WᵀV⁻¹W (p, p, S) and log|V| (S,), where V covers the noise and what is eliminated."""
         sigma = variances.sigma[0]
         parts = stacked.chunks(len(sigma), self.work)
         found = each(
-            lambda part: self._along(sigma[part], variances.at(part).chols), parts, "Evaluating"
+            lambda part: self._upper(sigma[part], variances.at(part).chols), parts, "Evaluating"
         )
         upper, log_det = (np.concatenate(x, axis=-1) for x in zip(*found, strict=True))
-        upper += self.within[self.upper][:, None] / sigma**2
-        return upper[self.place], log_det + 2 * self.spare_rows * np.log(sigma) + self.fixed
+        return upper[stacked.places(self.C.shape[2])], log_det + 2 * self.spare_rows * np.log(
+            sigma
+        ) + self.fixed
 
     def _own(self, sigma: Array, chols: list[Array], h: Array, z: Array) -> None:
         """Turn z into the largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
@@ -181,7 +183,7 @@ class Nested(Eliminated):
     def _tabulate(
         self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
     ) -> None:
-        """Tabulate Z_oᵀV⁻¹[Z_o W] for each outer level o, as a linear function of the V_j⁻¹."""
+        """Tabulate Z_oᵀV⁻¹[Z_o W] by outer level o, as a linear function of V_j⁻¹ and σ⁻²."""
         outer, (K, J, p) = model.effects[self.outer], self.C.shape
         (M, levels), kinds = outer.shape, len(self.counts)
         self.parents = np.asarray(model.effects[self.index].grouping.parents(outer.grouping))
@@ -191,7 +193,7 @@ class Nested(Eliminated):
         by_level = spread(outer.grouping.codes, Z, levels).T
         crossed = [] if rest is None else [(by_level @ rest).toarray()]
         within = np.hstack([by_level @ Z, *crossed, by_level @ W])
-        self.outer_within = within.reshape(M, levels, M + p).transpose(0, 2, 1)[..., None]
+        within = within.reshape(M, levels, M + p).transpose(0, 2, 1).reshape(-1, 1)
         self.ZZ = np.einsum("abj,ajm->bmj", self.R, along)[..., None]
 
         limits.require_memory("the nested sums", 3 * K * K * M * (M + p) * J, "Drop some terms.")
@@ -199,31 +201,29 @@ class Nested(Eliminated):
         rows = levels * np.arange(M * (M + p))[:, None, None] + self.parents
         columns = kinds * np.arange(K * K)[:, None] + self.kinds
         i, j = (index.ravel() for index in np.broadcast_arrays(rows, columns))
-        self.outer_table = sparse.csr_array((values.ravel(), (i, j)), (within.size, K * K * kinds))
+        table = sparse.csr_array((values.ravel(), (i, j)), (within.size, K * K * kinds))
+        table = sparse.hstack([table, sparse.csr_array(within)], format="csr")
+        self.outer_table = table.toarray() if table.shape[1] <= 64 else table
         self.work += 2 * within.size
         self.shapes[self.outer] = outer.shape
 
-    def _outer(
-        self, sigma: Array, chols: list[Array], inverse: Array
-    ) -> tuple[Array, Array, Array]:
-        """`level_root` for the outer batch, and its Z_oᵀV⁻¹W (M, p, levels, S)."""
-        both = self.outer_within / sigma**2
-        both += (self.outer_table @ inverse.reshape(-1, len(sigma))).reshape(both.shape)
-        return *level_root(both[:, : len(both)], chols[self.outer]), both[:, len(both) :]
+    def _outer(self, sigma: Array, inverse: Array) -> tuple[Array, Array]:
+        """Z_oᵀV⁻¹Z_o (M, M, levels, S) and Z_oᵀV⁻¹W (M, p, levels, S)."""
+        both = self.outer_table @ np.vstack([inverse.reshape(-1, len(sigma)), sigma**-2])
+        M, levels = self.shapes[self.outer]
+        both = both.reshape(M, -1, levels, len(sigma))
+        return both[:, :M], both[:, M:]
 
-    def _along(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
+    def _upper(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
         inverse, log_det = self._inverse(sigma, chols)
-        F, L, B = self._outer(sigma, chols, inverse)
-        FB, gram = stacked.multiply(F, B), self._between(inverse)
-        for i, start in enumerate(np.diag(self.place)):
-            row = gram[start : start + len(self.place) - i]
-            row -= np.einsum("mos,mqos->qs", FB[:, i], FB[:, i:])
-        # This subtraction loses as many digits as the outer SDs dwarf the rest.
-        lost = stacked.diagonal(L).max(axis=(0, 1)) > 1e6
-        return gram, np.where(lost, np.nan, log_det + stacked.log_determinant(L).sum(axis=0))
+        upper = self._between(inverse) + self.within / sigma**2
+        return upper, log_det + integrate_levels(
+            upper, *self._outer(sigma, inverse), chols[self.outer]
+        )
 
     def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
-        F, _, B = self._outer(sigma, chols, self._inverse(sigma, chols)[0])
+        A, B = self._outer(sigma, self._inverse(sigma, chols)[0])
+        F = level_root(A, chols[self.outer])[0]
         z[1][...] = outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), z[1])
         h = self.ZW @ (contrast / sigma**2)
         h -= stacked.apply(self.ZZ, (outer / sigma**2)[:, self.parents]).reshape(h.shape)

@@ -35,6 +35,20 @@ def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array
     return stacked.solve(L, chol_T), L
 
 
+def integrate_levels(upper: Array, A: Array, B: Array, chol: Array) -> Array:
+    """Take the batch out of a Gram matrix of W, and return what it adds to the log determinant.
+
+    `upper` is that matrix's upper triangle, and is changed. B_j is Z_jᵀΣ_y⁻¹W, (K, p, J, S).
+    """
+    F, L = level_root(A, chol)
+    FB, p, total = stacked.multiply(F, B), B.shape[1], upper[-1].copy()
+    for i, start in enumerate(np.diag(stacked.places(p))):
+        upper[start : start + p - i] -= np.einsum("kjs,kqjs->qs", FB[:, i], FB[:, i:])
+    # The subtraction loses as many digits as the batch's SDs dwarf the noise.
+    lost = (stacked.diagonal(L).max(axis=(0, 1)) > 1e6) | (1e-15 * total > 0.02 + 1e-6 * upper[-1])
+    return np.where(lost, np.nan, stacked.log_determinant(L).sum(axis=0))
+
+
 def draw_levels(F: Array, h: Array, z: Array) -> Array:
     """b ~ N(FᵀF h, FᵀF), (K, J, S), from standard normals z and h = ZᵀΣ_y⁻¹(y − the rest)."""
     white = stacked.apply(F, h)

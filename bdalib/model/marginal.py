@@ -13,6 +13,7 @@ import numpy as np
 from bdalib import limits
 from bdalib.model.elimination import Eliminated, Nested, eliminable
 from bdalib.model.model import Draws, Model, Variances
+from bdalib.model.reweighted import Reweighted
 from bdalib.numerics import Array, stacked
 from bdalib.numerics.parallel import each, normals
 
@@ -44,13 +45,17 @@ class Marginal:
         limits.require_at_most(
             "coefficients in one dense block", width - 1, limits.MAX_COLUMNS, cure
         )
-        self.work, self.levels = width**2, None
+        self.work = width**2
+        self.levels: Eliminated | Reweighted | None = None
         self._prepared: dict[int, Callable[[], list[Array]]] = {}
-        if not first:
+        if not (first and model.errors.fixed_diagonal):
             limits.require_memory("the dense design matrix", len(W) * width, cure)
             if others:
                 W = np.hstack([*(effects.matrix.toarray() for effects in others), W])
-            self.gram = model.errors.reduce(W)
+            if first:
+                self.levels = Reweighted(model, first[0], W)
+            else:
+                self.gram = model.errors.reduce(W)
         else:
             lead, *outer = first
             crossed = model.effects[lead].size * width

@@ -14,14 +14,22 @@ _LAGRANGE = np.array([np.poly(_OFFSETS[i != _OFFSETS] - 0.5) for i in _OFFSETS])
 _LAGRANGE /= np.array([np.prod(i - _OFFSETS[i != _OFFSETS]) for i in _OFFSETS])[:, None]
 
 
+def _nodes(cells: Array) -> Array:
+    return np.unique(np.unique(cells)[:, None] + _OFFSETS)
+
+
+def _weights(place: Array) -> Array:
+    """The nodes' weights (S, 12) for points at these places in their cells, from 0 to 1."""
+    powers, place = np.ones((len(_OFFSETS), len(place))), place - 0.5
+    for row, above in pairwise(powers[::-1]):
+        np.multiply(row, place, out=above)
+    return powers.T @ _LAGRANGE.T
+
+
 def _stencil(u: Array, spacing: float) -> tuple[Array, Array, Array]:
-    """The nodes in use, the first of them (S,) that each point takes, and its weights (S, 12)."""
-    cell = np.floor(position := u / spacing).astype(int)
-    nodes = np.unique(np.unique(cell)[:, None] + _OFFSETS)
-    powers = np.ones((len(_OFFSETS), len(u)))
-    for row, below in pairwise(powers[::-1]):
-        np.multiply(row, position - cell - 0.5, out=below)
-    return spacing * nodes, nodes.searchsorted(cell + _OFFSETS[0]), powers.T @ _LAGRANGE.T
+    """The nodes in use, the first of them (S,) that each point takes, and its weights."""
+    nodes = _nodes(cells := np.floor(u / spacing).astype(int))
+    return spacing * nodes, nodes.searchsorted(cells + _OFFSETS[0]), _weights(u / spacing - cells)
 
 
 def interpolate(at_node: Callable[[float], Array], u: Array, spacing: float) -> Array:
@@ -52,3 +60,21 @@ def interpolate_curves(
             total = np.zeros((len(u), values.shape[1]))
         total[near] += values * weights[near, i - first[near], None]
     return total.T.copy()
+
+
+def condense(u: Array, W: Array, spacing: float) -> tuple[Array, Array, Array]:
+    """Replace many rows W (n, p), each at a point u_i, by a few nodes.
+
+    Returns the nodes, with counts and tables (p, p, nodes) such that, for any smooth f, the sums
+    of f(u_i) and of f(u_i) W_i W_iᵀ are those of f(node) times its count and its table.
+    """
+    order, p = u.argsort(), W.shape[1]
+    nodes = _nodes(cells := np.floor(u[order] / spacing).astype(int))
+    counts, tables = np.zeros(len(nodes)), np.zeros((len(nodes), p, p))
+    ends = {*np.flatnonzero(np.diff(cells)) + 1, *range(0, len(u), 1 + 20_000 // p), len(u)}
+    for start, stop in pairwise(sorted(ends)):
+        rows, first = W[order[start:stop]], nodes.searchsorted(cells[start] + _OFFSETS[0])
+        weights = _weights(u[order[start:stop]] / spacing - cells[start]).T
+        counts[first : first + len(weights)] += weights.sum(axis=1)
+        tables[first : first + len(weights)] += (weights[:, None] * rows.T) @ rows
+    return spacing * nodes, counts, np.moveaxis(tables, 0, -1)

@@ -17,7 +17,7 @@ from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.model import Model
 from bdalib.numerics import Array, stacked
 from bdalib.sampling.gibbs import draw_batch, draw_covariance, draw_normal, expand
-from bdalib.sampling.moves import Hamiltonian, Slope
+from bdalib.sampling.moves import Hamiltonian, Slope, is_mild
 from bdalib.sampling.noise import draw_noise
 from bdalib.sampling.state import Evidence, State
 
@@ -33,7 +33,7 @@ class Collapsed:
         }
         # σ remembers as large a share of its past as the coefficients take of the rows.
         n, used = len(model.design.y), sum(effects.size for effects in model.effects)
-        alone = model.errors.fixed_diagonal and np.isfinite(model.sigma_prior.powers).all()
+        alone = model.errors.fixed_diagonal and is_mild(model.sigma_prior)
         self.pull = min(used / max(n - used, 1), 0.7) if alone and 200 < n < 8 * used else 0
         self.nested = []
         for (i, outer), (j, inner) in permutations(enumerate(model.effects), 2):

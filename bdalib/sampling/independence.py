@@ -135,8 +135,8 @@ class Independence:
         at[:, 0] = weights.cumsum().searchsorted(self.rng.uniform(0, weights.sum(), chains))
         at = survivors[at.clip(max=count - 1)]
         path = _metropolis(np.maximum(sample.weights[at], c), self.rng)[:, _BURN:]
-        stays = np.bincount(path.ravel())
-        return Chains(sample.points.take(at.take(path).ravel(), axis=1), int(stays @ (stays - 1)))
+        stays = np.bincount(visited := at.take(path).ravel())
+        return Chains(sample.points.take(visited, axis=1), int(stays @ (stays - 1)))
 
     def retry(self) -> None:
         """Adapt again, to the whole of the last run."""

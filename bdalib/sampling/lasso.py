@@ -1,5 +1,7 @@
 """The lasso without its scales: the posterior of β is log-concave, so leapfrog steps suit it."""
 
+from functools import partial
+
 import numpy as np
 from numpy.random import Generator
 
@@ -7,24 +9,28 @@ from bdalib.model.model import Model
 from bdalib.model.one_scale import Diagonal
 from bdalib.model.priors import Laplace
 from bdalib.numerics import Array
-from bdalib.sampling.moves import Hamiltonian, Slope, draw_log_sd
+from bdalib.sampling.moves import Hamiltonian, Slope, draw_log_sd, lattice_step
 from bdalib.sampling.state import State
 
 
 class Lasso:
     """A sweep that moves β given σ in O(k²), and then draws σ.
 
-    The steps are taken in coordinates x that would be standard normal if each Laplace prior were
-    the normal with its variance.
+    Let w_j be β_j over its prior's scale. The steps are taken in coordinates x that would be
+    standard normal if each prior exp(−|w_j|) were exp(−q_j w_j²/2). Warm-up sets q_j to
+    1/(1 + E|w_j|), which has the prior's variance near zero and the prior's slope far from it.
     """
 
     def __init__(self, model: Model) -> None:
-        self.rates = np.zeros((len(model.coefficients.T), 1))
+        self.model, self.rates = model, np.zeros((len(model.coefficients.T), 1))
         for prior, rows in model.coefficients.shrunk:
             self.rates[rows] = 1 / prior.scale
-        self.normal = Diagonal(model, self.rates[:, 0] ** 2 / 2)
-        self.inverse, self.scaled = np.linalg.inv(self.normal.basis), self.rates * self.normal.basis
-        self.mover = Hamiltonian(len(self.rates), standard=True, length=2.8)  # the tails are long
+        k, n = len(self.rates), len(model.design.y)
+        self.mover = Hamiltonian(k, standard=True, length=2.2)  # the tails are long
+        # The gradient rounds off each |w_j| to allow longer steps, but less so when there are many.
+        self.sharpness = 1.8 * np.cbrt(k)
+        # With coefficients for many of the rows, β pins σ down. Then σ also moves with x held.
+        self.crowded = not model.errors.known_scale and 4 * k > n
 
     @staticmethod
     def applies(model: Model) -> bool:
@@ -33,17 +39,41 @@ class Lasso:
         return kinds == {Laplace} and Diagonal.applies(model)
 
     def __call__(self, state: State, rng: Generator) -> None:
-        model, normal = state.model, self.normal
-        L, c, _ = normal.factor(model.noise_parameters(state.theta)[0])
+        model, theta, first = self.model, state.theta, not self.mover.moves
+        if state.tuning and self.mover.moves in (0, 1, 3, 7, 15):
+            self._approximate(np.ones_like(self.rates) if first else self.rates * state.gamma)
+        L, c, _ = self.normal.factor(model.noise_parameters(theta)[0])
 
         def target(x: Array) -> Slope:
-            w = self.scaled @ ((x + c) / L)  # each β over its prior's scale
-            slope = self.scaled.T @ (w / 2 - np.tanh(5 * w))  # rounded off, to allow longer steps
-            return lambda: (w * w / 4 - np.abs(w) - x * x / 2).sum(axis=0), slope / L - x
+            w = self.scaled @ ((x + c) / L)
+            slope = self.scaled.T @ (self.q * w - np.tanh(self.sharpness * w))
+            return lambda: self._log_ratio(w) - (x * x).sum(axis=0) / 2, slope / L - x
 
-        x = L * (self.inverse @ state.gamma) - c if self.mover.moves else np.zeros_like(c)
-        u = (self.mover.move(target, x, rng, tuning=state.tuning) + c) / L
-        state.gamma = normal.basis @ u
+        x = rng.normal(np.zeros_like(c)) if first else L * (self.inverse @ state.gamma) - c
+        x = self.mover.move(target, x, rng, tuning=state.tuning)
+        if self.crowded:
+            spacing = 0.7 * len(model.design.y) ** rng.uniform(-0.5, 0, x.shape[1])
+            theta[0] = lattice_step(partial(self._holding, x), theta[0], spacing, rng)
+            L, c, _ = self.normal.factor(np.exp(theta))
+        state.gamma = self.normal.basis @ (u := (x + c) / L)
         if not model.errors.known_scale:
-            n, squares = len(model.design.y), normal.squares(u)[None]
-            state.theta = draw_log_sd(model.sigma_prior, state.theta, n, squares, rng)
+            n, squares = len(model.design.y), self.normal.squares(u)[None]
+            state.theta = draw_log_sd(model.sigma_prior, theta, n, squares, rng)
+
+    def _approximate(self, w: Array) -> None:
+        self.q = 1 / (1 + np.abs(w).mean(axis=1, keepdims=True))
+        self.normal = Diagonal(self.model, (self.q * self.rates**2)[:, 0])
+        self.inverse, self.scaled = np.linalg.inv(self.normal.basis), self.rates * self.normal.basis
+        self.mover.variance = np.ones_like(self.rates)
+
+    def _log_ratio(self, w: Array) -> Array:
+        """The log of the Laplace densities over the normal ones."""
+        return (self.q / 2 * w * w - np.abs(w)).sum(axis=0)
+
+    def _holding(self, x: Array, log_sigma: Array) -> Array:
+        """The log density of log σ (m, C), given x (k, C)."""
+        theta = log_sigma.reshape(1, -1)
+        L, c, _ = self.normal.factor(np.exp(theta))
+        w = self.scaled @ ((np.tile(x, len(log_sigma)) + c) / L)
+        value = self.normal.log_density(theta) + self._log_ratio(w)
+        return np.where(np.isnan(value), -np.inf, value).reshape(log_sigma.shape)

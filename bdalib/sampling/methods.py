@@ -12,6 +12,7 @@ from bdalib.errors import ConvergenceError, ModelError, some
 from bdalib.model.elimination import eliminable
 from bdalib.model.marginal import Marginal
 from bdalib.model.model import Draws, Model
+from bdalib.model.noise.dense import Field
 from bdalib.model.noise.independent import Independent
 from bdalib.model.one_scale import Diagonal, ScaleFree
 from bdalib.model.variables import parameters
@@ -109,8 +110,11 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
         if sampler:
             algorithm = "independence Metropolis on the marginal"
             theta, repeats = sampler.run(chains, draws, effort=1 + attempt)
-        elif len(start):  # each distant value of a shape may cost passes over the rows
-            algorithm, reach = "a grid on the marginal", 3.5 if model.errors.size else 40
+        elif len(start):  # each distant value of a spatial range costs a factorisation
+            algorithm, reach = (
+                "a grid on the marginal",
+                3.5 if isinstance(model.errors, Field) else 40,
+            )
             theta = sample_grid(marginal.log_density, start[0], size, rng, reach)
         else:
             algorithm, theta = "exact draws", np.empty((0, size))
@@ -146,7 +150,9 @@ def _from_sweeps(
 ) -> Iterator[Sample]:
     """Each chain is several shorter ones end to end, which NumPy runs at once."""
     n, k = model.design.X.shape
-    work = (k if lasso else k**3 // 40) + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
+    work = (k**2 // 10 if lasso else k**3 // 40) + sum(
+        e.size * (e.shape[0] ** 2 + k) for e in model.effects
+    )
     work += len(model.start) + n * (not model.errors.fixed_diagonal)
     lanes = int(np.clip(8000 // (work + 1), 4, 32).clip(1, max(1, draws // 30)))
     state = driver.scatter(model, chains * lanes, rng)

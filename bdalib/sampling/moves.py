@@ -43,6 +43,11 @@ def lattice_step(
     return np.take_along_axis(points, chosen[None], axis=0)[0]
 
 
+def is_mild(prior: ScalePrior) -> bool:
+    """Whether both tails are so heavy that the prior cannot disagree with the data by much."""
+    return max(map(abs, prior.powers)) <= 10
+
+
 def draw_log_sd(
     prior: ScalePrior, log_sd: Array, count: Array | int, squares: Array, rng: np.random.Generator
 ) -> Array:
@@ -57,7 +62,7 @@ def draw_log_sd(
         return proposal
     log_ratio = prior.log_density(proposal) - prior.log_density(log_sd)
     log_sd = np.where(accepted(log_ratio, rng), proposal, log_sd)
-    if np.isfinite(prior.powers[1]):  # a heavy tail cannot disagree by much
+    if is_mild(prior):
         return log_sd
 
     def log_density(x: Array) -> Array:
@@ -74,7 +79,7 @@ def overrelax_log_sd(
     pull: float,
     rng: np.random.Generator,
 ) -> Array:
-    """As `draw_log_sd` for a large count, but ending on the far side of the mode.
+    """As `draw_log_sd` for a large count and a mild prior, but ending on the far side of the mode.
 
     That offsets the memory which the coefficients carry from one sweep to the next. The proposal
     is reversible for a normal approximation to the likelihood, and Metropolis corrects the rest.

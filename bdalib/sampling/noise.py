@@ -11,7 +11,7 @@ from bdalib.sampling.state import State
 
 
 def draw_noise(state: State, rng: Generator, pull: float = 0) -> None:
-    """σ and the noise model's shape, given all the coefficients."""
+    """σ and the noise model's shape, given all the coefficients. `pull` overrelaxes σ."""
     model, theta, errors = state.model, state.theta, state.model.errors
     if errors.known_scale:
         return

@@ -8,12 +8,12 @@ from itertools import permutations
 import numpy as np
 from scipy import sparse
 
-from bdalib.design.design import spread
 from bdalib.model.marginal import Marginal
 from bdalib.model.model import Effects, Model
 from bdalib.model.noise.base import Gram
 from bdalib.model.noise.independent import Independent
 from bdalib.model.priors import Horseshoe
+from bdalib.model.reweighted import level_table
 from bdalib.numerics import Array, stacked
 from bdalib.sampling.overlap import ByChain, Shared
 
@@ -62,24 +62,19 @@ class State:
         return self.model.errors
 
     @cached_property
-    def _by_stratum(self) -> sparse.csr_array:
-        """The matrix (strata, n) of weighted sums over the rows that share a variance."""
-        errors = self.errors
-        return spread(errors.strata, errors.weights[:, None], len(errors.counts)).T.tocsr()
-
-    @cached_property
     def _tables(self) -> list[Shared | sparse.csr_array]:
-        """For each batch, the matrix that takes the strata's precisions to Z_jᵀΣ_y⁻¹[Z X y]."""
+        """Each batch's sums Z_jᵀΣ_y⁻¹[Z X y], as functions of the strata's precisions."""
         tables = []
         for effects in self.model.effects:
-            both = np.hstack([effects.Z, self.model.coefficients.W])
-            codes, J = effects.grouping.codes, len(effects.grouping)
-            parts = [
-                (self._by_stratum @ spread(codes, z[:, None] * both, J)).T for z in effects.Z.T
-            ]
-            table = sparse.vstack(parts, format="csr")
-            K, shared = effects.shape[0], self.errors.fixed_diagonal
-            tables.append(Shared.of(table.toarray().reshape(K, -1, J)) if shared else table)
+            table, (K, J) = (
+                level_table(effects, self.errors, self.model.coefficients.W),
+                effects.shape,
+            )
+            tables.append(
+                Shared.of(table.toarray().reshape(K, -1, J))
+                if self.errors.fixed_diagonal
+                else table
+            )
         return tables
 
     @cached_property
@@ -182,4 +177,4 @@ class State:
         residual = self.model.coefficients.W @ c
         for effects, b in zip(self.model.effects, self.b, strict=True):
             residual -= effects.matrix @ b.reshape(-1, b.shape[2])
-        return self._by_stratum @ residual**2
+        return self.errors.by_stratum @ residual**2

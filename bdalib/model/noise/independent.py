@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
 
-from bdalib.design.design import Grouping
+from bdalib.design.design import Grouping, spread
 from bdalib.design.formula import parse_terms
 from bdalib.design.matrix import Encoder
 from bdalib.errors import ModelError
 from bdalib.frame import Frame, array
 from bdalib.model.noise.base import Errors, Gram, Noise, Normals, Residuals, Variable, products_by
 from bdalib.numerics import Array
-from bdalib.numerics.lattice import interpolate
+from bdalib.numerics.lattice import condense
 from bdalib.numerics.stacked import chunks
 
 
@@ -37,6 +38,11 @@ class Independent(Errors):
         self.traits = np.empty((len(self.counts), traits.shape[1]), dtype=traits.dtype)
         self.traits[self.strata] = traits
         self.fixed_diagonal = len(self.counts) == 1
+
+    @cached_property
+    def by_stratum(self) -> sparse.csr_array:
+        """The matrix (strata, n) of weighted sums over the rows that share a variance."""
+        return spread(self.strata, self.weights[:, None], len(self.counts)).T.tocsr()
 
     def read_weights(self, frame: Frame) -> Array:
         """The fixed weights (m,) of some rows."""
@@ -66,36 +72,28 @@ class Independent(Errors):
 
     def reduce(self, W: Array) -> Gram:
         W = W * np.sqrt(self.weights)[:, None]
-        (n, p), count = W.shape, len(self.counts)
-        fixed = -np.log(self.weights).sum()
-        tabulate = count * p * p <= 2e7 and (self.size != 1 or count <= 1000)
-        table = products_by(self.strata, count, W, W).reshape(p * p, -1) if tabulate else None
-
-        def exact(sigma: Array, shape: Array) -> Array:
-            """The Gram matrix, flattened, with the log determinant below it."""
-            result = np.empty((p * p + 1, sigma.shape[1]))
-            for draws in chunks(sigma.shape[1], 10 * count):
-                log_v = self.log_variance(self.traits, sigma[:, draws], shape[:, draws])
-                result[-1, draws] = self.counts @ log_v + fixed
-                if table is not None:
-                    result[:-1, draws] = np.dot(
-                        table, np.exp(np.negative(log_v, out=log_v), out=log_v)
-                    )
-                    continue
-                for s, root in enumerate(np.exp(-0.5 * log_v).T, draws.start):
-                    white = W * root[self.strata, None]
-                    result[:-1, s] = (white.T @ white).ravel()
-            return result
-
-        at_node = cache(lambda node: exact(np.ones((1, 1)), np.full((1, 1), node))[:, 0])
+        p, traits, counts, table = W.shape[1], self.traits, self.counts, None
+        fixed, few = -np.log(self.weights).sum(), len(counts) * p * p <= 2e7
+        if self.size == 1 and (len(counts) > 1000 or not few):  # v is smooth in the one trait
+            nodes, counts, table = condense(traits[self.strata, 0], W, 0.05)
+            traits = nodes[:, None]
+        elif few:
+            table = products_by(self.strata, len(counts), W, W)
+        flat = None if table is None else table.reshape(p * p, -1)
 
         def gram(sigma: Array, shape: Array) -> tuple[Array, Array]:
-            if tabulate or self.size != 1:
-                result = exact(sigma, shape)
-                return result[:-1].reshape(p, p, -1), result[-1]
-            spacing = 0.25 / max(1, np.abs(self.traits).max())
-            result = interpolate(at_node, shape[0], spacing)
-            return result[:-1].reshape(p, p, -1) / sigma**2, result[-1] + 2 * n * np.log(sigma[0])
+            result, log_det = np.empty((p * p, S := sigma.shape[1])), np.empty(S)
+            for draws in chunks(S, 10 * len(counts)):
+                log_v = self.log_variance(traits, sigma[:, draws], shape[:, draws])
+                log_det[draws] = counts @ log_v + fixed
+                precision = np.exp(np.negative(log_v, out=log_v), out=log_v)
+                if flat is not None:
+                    result[:, draws] = np.dot(flat, precision)
+                    continue
+                for s, root in enumerate(np.sqrt(precision).T, draws.start):
+                    white = W * root[self.strata, None]
+                    result[:, s] = (white.T @ white).ravel()
+            return result.reshape(p, p, S), log_det
 
         return gram
 
