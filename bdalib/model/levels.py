@@ -5,6 +5,22 @@ import numpy as np
 from bdalib.numerics import Array, stacked
 
 
+def _sandwich(A: Array, chol: Array) -> Array:
+    """ΛᵀA_jΛ (K, K, J, S), by whichever order of products is fastest for the shapes."""
+    (K, _, J, tables), S = A.shape, chol.shape[-1]
+    if 1 < K <= 4 and tables == 1:
+        pairs = np.einsum("cas,dbs->abcds", chol, chol).reshape(K, K, K * K, S)
+        return A.reshape(K * K, J).T @ pairs
+    if K <= 2:
+        chol = chol[:, :, None]
+        if K == 1:
+            return A * chol**2
+        return stacked.multiply(stacked.transpose(chol), stacked.multiply(A, chol))
+    chol_T = chol.transpose(2, 1, 0).copy()
+    half = chol_T @ A.reshape(K, K * J, tables).transpose(2, 0, 1).copy()
+    return (chol_T[:, None] @ half.reshape(S, K, K, J)).transpose(1, 2, 3, 0).copy()
+
+
 def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array, Array]:
     """Given data of precision A_j (K, K, J, S) on b_j ~ N(0, ΛΛᵀ), the posterior of each b_j.
 
@@ -12,27 +28,11 @@ def level_root(A: Array, chol: Array, scale: Array | float = 1.0) -> tuple[Array
     Returns F (K, K, J, S), with FᵀF = (A_j + (ΛΛᵀ)⁻¹)⁻¹, and the lower factor of I + ΛᵀA_jΛ.
     Λ is never inverted, so an SD near zero does no harm.
     """
-    (K, _, J, each), S = A.shape, chol.shape[-1]
-    if K == 1:
-        M = A * (chol**2 * scale)[:, :, None]
-    elif each == 1 and K <= 4:  # one product with all the Λ ⊗ Λ
-        pairs = np.einsum("cas,dbs->abcds", chol * scale, chol).reshape(K, K, K * K, S)
-        M = A.reshape(K * K, J).T @ pairs
-    elif K == 2:
-        M = stacked.multiply(
-            stacked.transpose(chol * scale)[:, :, None], stacked.multiply(A, chol[:, :, None])
-        )
-    else:  # two products for each of the S
-        right = np.ascontiguousarray(chol.transpose(2, 1, 0))
-        half = (right * np.reshape(scale, (-1, 1, 1))) @ A.reshape(K, K * J, each).transpose(
-            2, 0, 1
-        ).copy()
-        M = (right[:, None] @ half.reshape(S, K, K, J)).transpose(1, 2, 3, 0).copy()
+    M, chol_T = _sandwich(A, chol * np.sqrt(scale)), stacked.transpose(chol)[:, :, None]
     stacked.diagonal(M)[...] += 1
-    L, chol_T = stacked.cholesky(M), stacked.transpose(chol)[:, :, None]
-    if S < 32:  # NumPy is slow to broadcast along so short an axis
-        chol_T = np.repeat(chol_T, J, axis=2)
-    return stacked.solve(L, chol_T), L
+    if chol.shape[-1] < 32:  # NumPy is slow to broadcast along so short an axis
+        chol_T = np.repeat(chol_T, A.shape[2], axis=2)
+    return stacked.solve(L := stacked.cholesky(M), chol_T), L
 
 
 def integrate_levels(upper: Array, A: Array, B: Array, chol: Array) -> Array:

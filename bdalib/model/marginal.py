@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bdalib import limits
-from bdalib.model.elimination import Eliminated, Nested, eliminable
+from bdalib.model.elimination import Eliminated, TwoTerms, eliminable
 from bdalib.model.model import Draws, Model, Variances
+from bdalib.model.nested import Nested
 from bdalib.model.reweighted import Reweighted
 from bdalib.numerics import Array, stacked
 from bdalib.numerics.parallel import each, normals
@@ -48,23 +49,22 @@ class Marginal:
         self.work = width**2
         self.levels: Eliminated | Reweighted | None = None
         self._prepared: dict[int, Callable[[], list[Array]]] = {}
-        if not (first and model.errors.fixed_diagonal):
-            limits.require_memory("the dense design matrix", len(W) * width, cure)
-            if others:
-                W = np.hstack([*(effects.matrix.toarray() for effects in others), W])
-            if first:
-                self.levels = Reweighted(model, first[0], W)
+        if first and model.errors.fixed_diagonal:
+            lead = model.effects[first[0]]
+            limits.require_memory("the table of crossed levels", lead.size * width, cure)
+            if len(first) == 2:
+                self.levels = Nested(model, first[0], first[1], self.rest)
             else:
-                self.gram = model.errors.reduce(W)
+                kind = TwoTerms if lead.shape[0] == 2 else Eliminated
+                self.levels = kind(model, first[0], self.rest)
+            return
+        limits.require_memory("the dense design matrix", len(W) * width, cure)
+        if others:
+            W = np.hstack([*(effects.matrix.toarray() for effects in others), W])
+        if first:
+            self.levels = Reweighted(model, first[0], W)
         else:
-            lead, *outer = first
-            crossed = model.effects[lead].size * width
-            limits.require_memory("the table of crossed levels", crossed, cure)
-            self.levels = (
-                Nested(model, lead, outer[0], self.rest)
-                if outer
-                else Eliminated(model, lead, self.rest)
-            )
+            self.gram = model.errors.reduce(W)
 
     def factor(self, variances: Variances, shrinkage: Array | None = None) -> Factor:
         """Factorise. `shrinkage` (m, S) adds prior precisions on the last m coefficients."""
@@ -80,10 +80,8 @@ class Marginal:
         for i, start in zip(self.rest, self.starts, strict=False):
             K, J = self.model.effects[i].shape
             root = stacked.invert(chols[i])
-            own = gram[start : start + K * J, start : start + K * J].reshape(
-                K, J, K, J, -1, copy=False
-            )
-            by_level = np.einsum("ajbjs->jabs", own)  # a view
+            own = gram[start : start + K * J, start : start + K * J]
+            by_level = np.einsum("ajbjs->jabs", own.reshape(K, J, K, J, -1, copy=False))  # a view
             by_level += stacked.multiply(stacked.transpose(root), root)
             log_det = log_det + J * stacked.log_determinant(chols[i])
         total = gram[-1, -1].copy()

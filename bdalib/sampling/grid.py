@@ -18,7 +18,7 @@ BEYOND_PRECISION = (
 def sample_grid(
     log_density: LogDensity, start: float, size: int, rng: np.random.Generator, reach: float = 40
 ) -> Array:
-    """Zoom in until the mass covers hundreds of cells, then invert the CDF. Returns (1, size).
+    """Zoom in until the mass covers hundreds of cells, then draw cells. Returns (1, size).
 
     The first look extends `reach` each way. It is widened, up to 40, while mass lies at its edge.
     """

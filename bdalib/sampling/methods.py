@@ -1,6 +1,6 @@
 """Choose a sampler for a model, run it, and judge the draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from bdalib.model.model import Draws, Model
 from bdalib.model.noise.dense import Field
 from bdalib.model.noise.independent import Independent
 from bdalib.model.one_scale import Diagonal, ScaleFree
+from bdalib.model.priors import Horseshoe
 from bdalib.model.variables import parameters
 from bdalib.numerics import Array
 from bdalib.sampling import driver, gibbs
@@ -63,10 +64,10 @@ def auto(
         attempts.append(_constrained(model, constraints, chains, draws, rng))
     elif not can_sweep or _marginal_is_cheap(model):
         attempts.append(_from_marginal(model, chains, draws, rng))
-    elif Lasso.applies(model):  # two runs at most: Gibbs is better along a long ridge
-        attempts.append(islice(_from_sweeps(model, chains, draws, rng, Lasso(model)), 2))
+    elif Lasso.applies(model):  # two runs at most, and then Gibbs
+        attempts.append(islice(_from_sweeps(_leapfrog, model, chains, draws, rng), 2))
     if (can_sweep and len(model.start) > 1) or model.coefficients.shrunk or not attempts:
-        attempts.append(_from_sweeps(model, chains, draws, rng))
+        attempts.append(_from_sweeps(_gibbs, model, chains, draws, rng))
     for attempt in attempts:
         try:
             for sample in attempt:
@@ -102,7 +103,6 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
         marginal = Diagonal(model)
     else:
         marginal = Marginal(model)
-    if isinstance(marginal, Marginal):
         marginal.prepare(size, rng)
     sampler = Independence(marginal.log_density, start, rng) if len(start) > 1 else None
     for attempt in range(6):
@@ -110,11 +110,9 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
         if sampler:
             algorithm = "independence Metropolis on the marginal"
             theta, repeats = sampler.run(chains, draws, effort=1 + attempt)
-        elif len(start):  # each distant value of a spatial range costs a factorisation
-            algorithm, reach = (
-                "a grid on the marginal",
-                3.5 if isinstance(model.errors, Field) else 40,
-            )
+        elif len(start):
+            algorithm = "a grid on the marginal"
+            reach = 3.5 if isinstance(model.errors, Field) else 40  # each far range is costly
             theta = sample_grid(marginal.log_density, start[0], size, rng, reach)
         else:
             algorithm, theta = "exact draws", np.empty((0, size))
@@ -145,24 +143,36 @@ def _constrained(
         sampler.retry()
 
 
+class _Plan(NamedTuple):
+    sweep: driver.Sweep
+    algorithm: str
+    work: int  # roughly, the numbers that one chain's sweep goes through
+    least: int = 32  # sweeps of warm-up
+
+
+def _leapfrog(model: Model) -> _Plan:
+    return _Plan(Lasso(model), "Hamiltonian moves within Gibbs", model.design.X.shape[1] ** 2 // 10)
+
+
+def _gibbs(model: Model) -> _Plan:
+    k = model.design.X.shape[1]
+    work = k**3 // 40 + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
+    if model.effects:
+        sweep = Collapsed(model)  # its leapfrog steps need time to be tuned
+        return _Plan(sweep, "collapsed Gibbs", work, 64 if sweep.movers else 32)
+    if any(isinstance(prior, Horseshoe) for prior, _ in model.coefficients.shrunk):
+        return _Plan(shrunk, "collapsed Gibbs", work)
+    return _Plan(gibbs.all_at_once, "Gibbs", work)
+
+
 def _from_sweeps(
-    model: Model, chains: int, draws: int, rng: Generator, lasso: Lasso | None = None
+    plan: Callable[[Model], _Plan], model: Model, chains: int, draws: int, rng: Generator
 ) -> Iterator[Sample]:
     """Each chain is several shorter ones end to end, which NumPy runs at once."""
-    n, k = model.design.X.shape
-    work = (k**2 // 10 if lasso else k**3 // 40) + sum(
-        e.size * (e.shape[0] ** 2 + k) for e in model.effects
-    )
-    work += len(model.start) + n * (not model.errors.fixed_diagonal)
-    lanes = int(np.clip(8000 // (work + 1), 4, 32).clip(1, max(1, draws // 30)))
+    sweep, algorithm, work, least = plan(model)
+    work += len(model.start) + len(model.design.y) * (not model.errors.fixed_diagonal)
+    lanes = min(int(np.clip(8000 // (work + 1), 4, 32)), max(1, draws // 30))
     state = driver.scatter(model, chains * lanes, rng)
-    sweep: driver.Sweep = lasso or (shrunk if len(state.tau) else gibbs.all_at_once)
-    least = 32
-    if model.effects:
-        sweep = collapsed = Collapsed(model)
-        least = 120 if collapsed.movers else least  # leapfrog steps need time to be tuned
-    algorithm = "Gibbs" if sweep is gibbs.all_at_once else "collapsed Gibbs"
-    algorithm = "Hamiltonian moves within Gibbs" if lasso else algorithm
     memory = driver.settle(sweep, state, rng, least=least)
     # With many short chains warm-up is much of the work, and thinning makes more of it.
     thin = int(np.clip(round(memory * (0.8 if lanes > 4 else 0.3)), 1, 16))

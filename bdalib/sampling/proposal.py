@@ -21,11 +21,15 @@ def _features(z: Array) -> Array:
     return np.stack([z, np.sqrt(3 + z * z), np.minimum(np.maximum(z, -4), 4)], axis=-2)
 
 
-def _moments(x: Array, weights: Array) -> tuple[Array, Array]:
-    """The mean and covariance of points (d, N) whose weights add to 1."""
-    mean = x @ weights
-    x = x - mean[:, None]
-    return mean, (x * weights) @ x.T
+def _match(x: Array, weights: Array) -> tuple[Array, Array]:
+    """g at the extended knots, which takes a logistic z to the law of x, and each point's z."""
+    order, z = x.argsort(), np.empty_like(x)
+    x, mass, g = x[order], weights[order], np.empty(len(_EXTENDED))
+    g[1:-1] = np.interp(_LEVELS, mass.cumsum() - mass / 2, x)
+    g[0] = g[1] - 1.1 * (g[2] - g[1]) * _FAR / _GAP
+    g[-1] = g[-2] + 1.1 * (g[-2] - g[-3]) * _FAR / _GAP
+    z[order] = np.interp(x, g, _EXTENDED)
+    return g, z
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,14 @@ class Proposal:
     def fit(cls, theta: Array, weights: Array, wide_weights: Array) -> Self:
         """Fit the map to points (d, N) by weighted regressions, and then the t.
 
-        Both sets of weights add to 1.
+        Both sets of weights add to 1. The features' covariance, which starts as a slight ridge,
+        is filled in as each coordinate gets its z.
         """
-        d, ridge = len(theta), 0.1 * (weights @ weights) * np.eye(3 * len(theta))
+        d, ridge = len(theta), 0.1 * (weights @ weights)
         slopes, centres = np.zeros((2, d, d, 3)), theta @ weights[:, None]
         quantiles, z = np.empty((d, len(_EXTENDED))), np.empty_like(theta)
         features, weighted = np.empty((2, d, 3, len(weights)))
-        means, cov = np.empty((d, 3)), ridge.reshape(d, 3, d, 3)
+        means, cov = np.empty((d, 3)), ridge * np.eye(3 * d).reshape(d, 3, d, 3)
 
         def regress(target: Array, i: int, terms: slice) -> Array:
             """The slopes on some of the earlier coordinates' features."""
@@ -76,26 +81,20 @@ class Proposal:
                 earlier = features[:i].reshape(3 * i, -1)
                 slopes[0, i, :i, :2] = regress(left, i, slice(2))
                 shift = np.vdot(slopes[0, i, :i], means[:i])
-                left, centres[i] = (
-                    left - slopes[0, i, :i].ravel() @ earlier + shift,
-                    centres[i] - shift,
-                )
+                left -= slopes[0, i, :i].ravel() @ earlier - shift
+                centres[i] -= shift
                 size = np.abs(left)
                 slopes[1, i, :i, 2:] = regress(size, i, slice(2, 3)) / (weights @ size)
                 left /= np.exp(slopes[1, i, :i].ravel() @ earlier)
-            order, row = left.argsort(), quantiles[i]
-            mass = weights[order]
-            row[1:-1] = np.interp(_LEVELS, mass.cumsum() - mass / 2, left[order])
-            row[0] = row[1] - (row[2] - row[1]) * 1.1 * _FAR / _GAP
-            row[-1] = row[-2] + (row[-2] - row[-3]) * 1.1 * _FAR / _GAP
-            z[i][order] = np.interp(left[order], row, _EXTENDED)
+            quantiles[i], z[i] = _match(left, weights)
             features[i] = _features(z[i])
             means[i] = features[i] @ weights
             weighted[i] = (features[i] - means[i, :, None]) * weights
             cov[: i + 1, :, i] += weighted[: i + 1] @ features[i].T
             cov[i, :, :i] = cov[:i, :, i].transpose(2, 0, 1)
-        mean, scale = _moments(z, wide_weights)
-        return cls(slopes, centres, quantiles, (mean, 1.2 * stacked.cholesky(scale + np.eye(d))))
+        z -= (mean := z @ wide_weights)[:, None]
+        scale = (z * wide_weights) @ z.T + np.eye(d)
+        return cls(slopes, centres, quantiles, (mean, 1.2 * stacked.cholesky(scale)))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points (d, size) and their log density."""

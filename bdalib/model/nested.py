@@ -1,0 +1,67 @@
+"""Integrate out the largest batch together with one that it is nested in."""
+
+import numpy as np
+from scipy import sparse
+
+from bdalib import limits
+from bdalib.design.design import spread
+from bdalib.model.elimination import Eliminated
+from bdalib.model.levels import draw_levels, integrate_levels, level_root
+from bdalib.model.model import Model
+from bdalib.numerics import Array, stacked
+
+
+class Nested(Eliminated):
+    """`Eliminated`, with an outer batch gone too. The inner one never links two of its levels."""
+
+    def __init__(self, model: Model, index: int, outer: int, others: list[int]) -> None:
+        self.outer = outer
+        super().__init__(model, index, others)
+
+    def _tabulate(
+        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
+    ) -> None:
+        """Tabulate Z_oᵀV⁻¹[Z_o W] by outer level o, as a linear function of V_j⁻¹ and σ⁻²."""
+        outer, (K, J, p) = model.effects[self.outer], self.C.shape
+        (M, levels), kinds = outer.shape, len(self.counts)
+        self.parents = np.asarray(model.effects[self.index].grouping.parents(outer.grouping))
+        Z = outer.Z * np.sqrt(model.errors.weights)[:, None]
+        along = (Q.T @ Z).reshape(K, J, M)
+        Z -= Q @ along.reshape(K * J, M)
+        by_level = spread(outer.grouping.codes, Z, levels).T
+        crossed = [] if rest is None else [(by_level @ rest).toarray()]
+        within = np.hstack([by_level @ Z, *crossed, by_level @ W])
+        within = within.reshape(M, levels, M + p).transpose(0, 2, 1).reshape(-1, 1)
+        self.ZZ = np.einsum("abj,ajm->bmj", self.R, along)[..., None]
+
+        limits.require_memory("the nested sums", 3 * K * K * M * (M + p) * J, "Drop some terms.")
+        values = np.einsum("cjm,djq->mqcdj", along, np.concatenate([along, self.C], axis=2))
+        rows = levels * np.arange(M * (M + p))[:, None, None] + self.parents
+        columns = kinds * np.arange(K * K)[:, None] + self.kinds
+        i, j = (index.ravel() for index in np.broadcast_arrays(rows, columns))
+        table = sparse.csr_array((values.ravel(), (i, j)), (within.size, K * K * kinds))
+        table = sparse.hstack([table, sparse.csr_array(within)], format="csr")
+        self.outer_table = table.toarray() if table.shape[1] <= 64 else table
+        self.work += 2 * within.size
+        self.shapes[self.outer] = outer.shape
+
+    def _outer(self, sigma: Array, inverse: Array) -> tuple[Array, Array]:
+        """Z_oᵀV⁻¹Z_o (M, M, levels, S) and Z_oᵀV⁻¹W (M, p, levels, S)."""
+        both = self.outer_table @ np.vstack([inverse.reshape(-1, len(sigma)), sigma**-2])
+        M, levels = self.shapes[self.outer]
+        both = both.reshape(M, -1, levels, len(sigma))
+        return both[:, :M], both[:, M:]
+
+    def _upper(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
+        inverse, log_det = self._inverse(sigma, chols)
+        upper = self._with(sigma, inverse)
+        log_det += integrate_levels(upper, *self._outer(sigma, inverse), chols[self.outer])
+        return upper, log_det
+
+    def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
+        A, B = self._outer(sigma, self._inverse(sigma, chols)[0])
+        F = level_root(A, chols[self.outer])[0]
+        z[1][...] = outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), z[1])
+        h = self.ZW @ (contrast / sigma**2)
+        h -= stacked.apply(self.ZZ, (outer / sigma**2)[:, self.parents]).reshape(h.shape)
+        self._own(sigma, chols, h, z[0])
