@@ -192,3 +192,38 @@ def test_threads_change_no_draw(monkeypatch):
     monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pool(1))
     assert {1, 2} <= set(pools)
     assert two.identical(bda.fit("y ~ x + (x | g)", data, seed=1).idata.posterior)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("ratio", [5e5, 1e6])
+def test_a_posterior_is_not_cut_off_where_rounding_hides_its_marginal(ratio, seed):
+    data, means = grouped(200, 20).assign(k=np.arange(200) % 3), np.linspace(-1, 1, 20)
+    data["y"] += ratio * means[data["g"]] / means.std(ddof=1)
+    fit = bda.fit("y ~ x + (1 | g)", data, noise=noise.GroupVariances("k"), seed=seed)
+    # The groups' means are all but known, which leaves one normal sample of 20.
+    sd, prior = ratio * np.linspace(0.3, 4, 2000), fit.model.effects[0].blocks[0].scales[0]
+    density = stats.t.pdf(sd / prior.scale, 3) * sd**-19 * np.exp(-19 * (ratio / sd) ** 2 / 2)
+    mean = np.average(sd, weights=density)
+    check.mc(fit.idata.posterior["sd"][..., 0], mean, what="the SD", source="quadrature")
+
+
+def test_an_outlying_predictor_of_the_variance_makes_no_false_mode():
+    data = grouped(2000, 2)
+    data.loc[0, "z"] = 99_999
+    sigma = bda.fit("y ~ x", data, noise=noise.LogVariance("z"), seed=1).idata.posterior["sigma"]
+    plain = bda.regress(np.c_[np.ones(2000), data["x"]], data["y"])
+    assert sigma.median() == pytest.approx(np.sqrt(plain.s2), rel=0.05)
+
+
+def test_gibbs_needs_no_common_coefficient():
+    data = grouped(600, 100).assign(h=np.arange(600) % 91)
+    fit = bda.fit("y ~ 0 + (1 | g) + (1 | h)", data, draws=200, seed=1)
+    assert "Gibbs" in fit.sample.algorithm
+    assert fit.converged
+
+
+@pytest.mark.parametrize("errors", [None, noise.AR1("t")])
+def test_a_lasso_that_fits_to_within_rounding_is_refused(errors):
+    data = grouped(50, 2).assign(y=lambda d: 3 * d["x"] + 1e-9 * d["y"])
+    with pytest.raises(bda.ConvergenceError, match="fit y so closely"):
+        bda.fit("y ~ x + z", data, noise=errors, priors={("x", "z"): priors.Laplace(1)}, seed=1)

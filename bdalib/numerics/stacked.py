@@ -19,7 +19,7 @@ def _one_by_one(A: Array) -> bool:
 
 def _dot(a: Array, b: Array) -> Array:
     """The sum of a·b over the first axis, as a new array."""
-    if len(a) > 2:
+    if len(a) not in (1, 2):
         return np.einsum("k...,k...->...", a, b)
     total = a[0] * b[0]  # these are vectorised more widely than einsum's loops
     if len(a) == 2:

@@ -118,11 +118,10 @@ class Diagnostics:
         """Whether R-hat < 1.01 and both ESS ≥ 400, for every scalar.
 
         Four chains of 1,000 independent draws fail only if a χ²₇ exceeds 77, a chance below 10⁻¹³.
-        One repeat for every twenty draws can at worst double a variance, and that only if all lie
+        Another 200 repeats can at worst double a variance, and that only if all lie
         in one tail. For such draws the figures are not computed until they are asked for.
         """
-        _, halves, length = self.halves.shape
-        if halves >= 8 and length >= 500 and 20 * self.repeats <= 8 * length:
+        if self.repeats <= 200 and self.halves.shape[1] >= 8 and self.halves.shape[2] >= 500:
             return bool(self._moved.all())
         return bool(self.r_hat.max() < MAX_RHAT and self.least_ess >= MIN_ESS)
 

@@ -88,7 +88,7 @@ class Independence:
         points = np.vstack([theta, self.rng.uniform(1e-300, 1, (self.uniforms, size))])
         log_target = self.log_density(points)
         log_w = log_target - log_q
-        # The defensive tail strays beyond what rounding allows; the bulk must not.
+        # The proposal's wide part strays beyond what rounding allows; the bulk must not.
         unknown = np.isnan(log_w)
         if unknown.all() or (self.efficiency > 0.15 and unknown.mean() > 0.05):
             raise ConvergenceError(BEYOND_PRECISION)
@@ -136,7 +136,17 @@ class Independence:
         at = survivors[at.clip(max=count - 1)]
         path = _metropolis(np.maximum(sample.weights[at], c), self.rng)[:, _BURN:]
         stays = np.bincount(visited := at.take(path).ravel())
-        return Chains(sample.points.take(visited, axis=1), int(stays @ (stays - 1)))
+        points = sample.points.take(visited, axis=1)
+        if np.isnan(sample.log_target).any():
+            self._require_room(points[:, :: 1 + count // 500])
+        return Chains(points, int(stays @ (stays - 1)))
+
+    def _require_room(self, points: Array) -> None:
+        """Refuse draws that come up to where rounding hides the density, and so may be cut off."""
+        theta = points[: self.d]
+        stretched = theta + (theta - theta.mean(axis=1, keepdims=True)) / 2
+        if np.isnan(self.log_density(np.vstack([stretched, points[self.d :]]))).mean() > 0.02:
+            raise ConvergenceError(BEYOND_PRECISION)
 
     def retry(self) -> None:
         """Adapt again, to the whole of the last run."""

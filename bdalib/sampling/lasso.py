@@ -5,11 +5,14 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from bdalib.errors import ConvergenceError
 from bdalib.model.model import Model
 from bdalib.model.one_scale import Diagonal
 from bdalib.model.priors import Laplace
 from bdalib.numerics import Array
+from bdalib.sampling.grid import BEYOND_PRECISION
 from bdalib.sampling.moves import Hamiltonian, Slope, draw_log_sd, lattice_step
+from bdalib.sampling.noise import require_digits
 from bdalib.sampling.state import State
 
 
@@ -57,12 +60,15 @@ class Lasso:
             L, c, _ = self.normal.factor(np.exp(theta))
         state.gamma = self.normal.basis @ (u := (x + c) / L)
         if not model.errors.known_scale:
-            n, squares = len(model.design.y), self.normal.squares(u)[None]
-            state.theta = draw_log_sd(model.sigma_prior, theta, n, squares, rng)
+            squares = require_digits(self.normal.squares(u)[None], self.normal.diagonals[-1, 0])
+            state.theta = draw_log_sd(model.sigma_prior, theta, len(model.design.y), squares, rng)
 
     def _approximate(self, w: Array) -> None:
         self.q = 1 / (1 + np.abs(w).mean(axis=1, keepdims=True))
-        self.normal = Diagonal(self.model, (self.q * self.rates**2)[:, 0])
+        try:
+            self.normal = Diagonal(self.model, (self.q * self.rates**2)[:, 0])
+        except ValueError as error:  # the priors vanish in rounding, and the data are singular
+            raise ConvergenceError(BEYOND_PRECISION) from error
         self.inverse, self.scaled = np.linalg.inv(self.normal.basis), self.rates * self.normal.basis
         self.mover.variance = np.ones_like(self.rates)
 

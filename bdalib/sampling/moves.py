@@ -56,11 +56,12 @@ def draw_log_sd(
     Under a conjugate prior this is the scaled inverse-χ² draw. Otherwise that draw is a Metropolis
     proposal, followed by a local move in case the prior disagrees with it.
     """
-    df, prior_squares = prior.conjugate or (0, 0)
+    # A flat prior's draw, where there is one, leaves bounded weights, so no chain sticks far out.
+    df, prior_squares = prior.conjugate or (np.where(count > 2, -1, 0), 0)
     proposal = 0.5 * np.log((squares + prior_squares) / rng.chisquare(count + df, squares.shape))
     if prior.conjugate:
         return proposal
-    log_ratio = prior.log_density(proposal) - prior.log_density(log_sd)
+    log_ratio = prior.log_density(proposal) - prior.log_density(log_sd) + df * (proposal - log_sd)
     log_sd = np.where(accepted(log_ratio, rng), proposal, log_sd)
     if is_mild(prior):
         return log_sd

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
+from bdalib.errors import ConvergenceError
 from bdalib.numerics import Array
 from bdalib.sampling.moves import draw_log_sd, lattice_step, overrelax_log_sd
 from bdalib.sampling.state import State
@@ -42,6 +43,16 @@ def draw_noise(state: State, rng: Generator, pull: float = 0) -> None:
     theta[span] = draw_log_sd(model.sigma_prior, theta[span], counts, squares, rng)
 
 
+def require_digits(squares: Array, total: Array | float) -> Array:
+    """Sums of squared residuals, unless subtracting them from y's has left too few digits."""
+    if np.mean(squares < 1e-12 * total) > 0.1:
+        raise ConvergenceError(
+            "The shrunk coefficients fit y so closely, with σ under a millionth of its SD, that "
+            "double precision cannot evaluate the posterior. Use Normal or flat priors."
+        )
+    return squares
+
+
 def _misfit_by_stratum(
     state: State, squares: Array, sigma: Array, shape: Array
 ) -> tuple[Array, Array]:
@@ -56,4 +67,5 @@ def _misfit_from_gram(state: State, sigma: Array, shape: Array) -> tuple[Array, 
     gram, log_det = state.marginal.gram(sigma, shape)
     C = state.gamma.shape[1]
     c = np.tile(np.vstack([state.gamma, -np.ones(C)]), sigma.shape[1] // C)
-    return (np.einsum("ijs,js->is", gram, c) * c).sum(axis=0), log_det
+    squares = (np.einsum("ijs,js->is", gram, c) * c).sum(axis=0)
+    return require_digits(squares, gram[-1, -1]), log_det

@@ -58,7 +58,7 @@ def draw_shrinkage(state: State, rng: Generator) -> None:
         beta, first = state.gamma[rows], len(state.gamma) - len(state.shrinkage)
         precision = state.shrinkage[rows.start - first : rows.stop - first]
         if isinstance(prior, Laplace):  # the variance is exponential, so this is inverse Gaussian
-            precision[:] = rng.wald(prior.scale / np.abs(beta), 1) / prior.scale**2
+            precision[:] = rng.wald((prior.scale / np.abs(beta)).clip(1e-300), 1) / prior.scale**2
             continue
         # A half-Cauchy is a gamma mixture of gammas on the precision, and both are conjugate.
         tau = next(taus)

@@ -74,7 +74,7 @@ class Independent(Errors):
         W = W * np.sqrt(self.weights)[:, None]
         p, traits, counts, table = W.shape[1], self.traits, self.counts, None
         fixed, few = -np.log(self.weights).sum(), len(counts) * p * p <= 2e7
-        if self.size == 1 and (len(counts) > 1000 or not few):  # v is smooth in the one trait
+        if smooth := self.size == 1 and (len(counts) > 1000 or not few):
             nodes, counts, table = condense(traits[self.strata, 0], W, 0.05)
             traits = nodes[:, None]
         elif few:
@@ -86,6 +86,8 @@ class Independent(Errors):
             for draws in chunks(S, 10 * len(counts)):
                 log_v = self.log_variance(traits, sigma[:, draws], shape[:, draws])
                 log_det[draws] = counts @ log_v + fixed
+                if smooth:  # the nodes cannot follow a variance that changes faster than this
+                    log_det[draws][np.abs(log_v[1] - log_v[0]) > 1] = np.nan
                 precision = np.exp(np.negative(log_v, out=log_v), out=log_v)
                 if flat is not None:
                     result[:, draws] = np.dot(flat, precision)
