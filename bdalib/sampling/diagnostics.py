@@ -118,8 +118,8 @@ class Diagnostics:
         """Whether R-hat < 1.01 and both ESS ≥ 400, for every scalar.
 
         Four chains of 1,000 independent draws fail only if a χ²₇ exceeds 77, a chance below 10⁻¹³.
-        Another 200 repeats can at worst double a variance, and that only if all lie
-        in one tail. For such draws the figures are not computed until they are asked for.
+        With 200 `repeats` a variance is at worst doubled, and then only if all lie in one tail.
+        For such draws the figures are not computed until they are asked for.
         """
         if self.repeats <= 200 and self.halves.shape[1] >= 8 and self.halves.shape[2] >= 500:
             return bool(self._moved.all())
