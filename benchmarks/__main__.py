@@ -22,9 +22,8 @@ def main() -> None:
     add("--held-out", action="store_true", help="the data sets that were not tuned to")
     add("--scale", action="store_true", help="time and memory at large sizes, with no peer")
     add("--bambi", action="store_true", help="also run Bambi (uv run --group bench)")
-    add("--seeds", type=int, default=3, help="runs of each sampler (default 3)")
+    add("--seeds", type=int, default=5, help="runs of each sampler (default 5)")
     add("--budget", type=float, default=50, help="seconds for one run of a peer (default 50)")
-    add("--patience", type=float, default=0, help="seconds for one longer run if no form counts")
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in known]:
         parser.error(f"no case {unknown[0]!r}; choose from {', '.join(known)}")
@@ -47,13 +46,7 @@ def main() -> None:
         os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={cache},cxx="
         from benchmarks.speed import compare
 
-        compare(
-            chosen or CASES,
-            seeds=options.seeds,
-            budget=options.budget,
-            patience=options.patience,
-            bambi=options.bambi,
-        )
+        compare(chosen or CASES, seeds=options.seeds, budget=options.budget, bambi=options.bambi)
 
 
 if __name__ == "__main__":

@@ -60,12 +60,12 @@ class Peer:
         return cls(compiled, perf_counter() - start, read)
 
     @threadpool_limits.wrap(limits=1)  # the chains already fill the cores
-    def run(self, seed: int, budget: float, length: int = DRAWS) -> Run | None:
+    def run(self, seed: int, budget: float) -> Run | None:
         """Sample with nutpie's defaults. None if `budget` seconds hardly get it past warm-up."""
         start, stopped = perf_counter(), False
         sampler = nutpie.sample(
             self.compiled,
-            draws=length,
+            draws=DRAWS,
             chains=CORES,
             cores=CORES,
             seed=seed,
@@ -85,7 +85,7 @@ class Peer:
         if (kept := int(np.count_nonzero(steps, axis=1).min())) < LEAST_DRAWS:
             return None
         warmup = trace["warmup_sample_stats"]["n_steps"].to_numpy().sum()
-        each, stretch = seconds / (warmup + steps.sum()), length / kept
+        each, stretch = seconds / (warmup + steps.sum()), DRAWS / kept
         draws = self.read(trace["posterior"].to_dataset())[..., :kept]
         divergences = int(trace["sample_stats"]["diverging"].sum())
         sampling = each * steps[:, :kept].sum() * stretch

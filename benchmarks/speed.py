@@ -10,7 +10,7 @@ import bdalib as bda
 from bdalib.numerics import Array
 from benchmarks.cases import Case
 from benchmarks.draws import LEAST_ESS, agree, least_ess, scalars
-from benchmarks.peers import DRAWS, Peer, Run, forms
+from benchmarks.peers import Peer, Run, forms
 from benchmarks.tables import figure, header, row
 
 METHOD = """
@@ -31,14 +31,12 @@ class Contest:
     fault: str
 
     @classmethod
-    def of(
-        cls, name: str, peer: Peer, ours: list[Array], budget: float, length: int = DRAWS
-    ) -> Self:
+    def of(cls, name: str, peer: Peer, ours: list[Array], budget: float) -> Self:
         """Run a seed for each of ours, or as many as fit in the budget."""
         runs: list[Run] = []
         start = perf_counter()
         for seed, draws in enumerate(ours, 1):
-            if (run := peer.run(seed, budget, length)) is None:
+            if (run := peer.run(seed, budget)) is None:
                 return cls(name, peer, runs, f"too few draws in {budget:g} s")
             runs.append(run)
             if not least_ess(run.draws) >= LEAST_ESS:
@@ -70,9 +68,7 @@ class Contest:
         return f"{self.name}: {figure(self.rate)}{mark} ({', '.join(filter(None, notes))})"
 
 
-def compare(
-    cases: Mapping[str, Case], *, seeds: int, budget: float, patience: float, bambi: bool
-) -> None:
+def compare(cases: Mapping[str, Case], *, seeds: int, budget: float, bambi: bool) -> None:
     """Print a row for each case, then the geometric means."""
     titles = ["Case", "bdalib (s)", "bdalib (ESS/s)", "nutpie (ESS/s)", "Ratio", "Compile (s)"]
     header(*titles, "Ratio to ESS 1,000", "Runs", *["Bambi (ESS/s)"] * bambi)
@@ -93,9 +89,6 @@ def compare(
             Contest.of(form, Peer.of(build), ours, budget) for form, build in forms(result).items()
         ]
         best, cells = max(contests, key=lambda c: (not c.fault, c.rate)), ["–"] * 4
-        if best.fault and patience:  # one run ten times as long may get far enough to be compared
-            best = Contest.of(f"{best.name}, longer", best.peer, ours[:1], patience, 10 * DRAWS)
-            contests.append(best)
         if not best.fault:
             ratios[name] = rate / best.rate, best.to_1000 / to_1000
             cells = [figure(best.rate), f"{figure(ratios[name][0])}×"]
@@ -115,10 +108,6 @@ def compare(
     if ratios:
         per_second, overall = map(geometric_mean, zip(*ratios.values(), strict=True))
         print(f"- Geometric mean of ESS per second, {len(ratios)} cases: {figure(per_second)}×")
-        if len(
-            rest := [rate for name, (rate, _) in ratios.items() if not cases[name].anova]
-        ) not in (0, len(ratios)):
-            print(f"- The same without the ANOVA: {figure(geometric_mean(rest))}×")
         print(f"- Geometric mean of the time to ESS 1,000: {figure(overall)}×")
     print(f"- Under 10× while taking over 50 ms: {', '.join(slow) or 'none'}")
     print(f"- Not counted: {', '.join(name for name in cases if name not in ratios) or 'none'}")

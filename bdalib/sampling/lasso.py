@@ -29,7 +29,7 @@ class Lasso:
         for prior, rows in model.coefficients.shrunk:
             self.rates[rows] = 1 / prior.scale
         k, n = len(self.rates), len(model.design.y)
-        self.mover = Hamiltonian(k, standard=True, length=2.2)  # the tails are long
+        self.mover = Hamiltonian(k, standard=True, length=2.3, goal=0.88)  # the tails are long
         # The gradient rounds off each |w_j| to allow longer steps, but less so when there are many.
         self.sharpness = 1.8 * np.cbrt(k)
         # With coefficients for many of the rows, β pins σ down. Then σ also moves with x held.

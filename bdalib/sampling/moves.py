@@ -97,9 +97,14 @@ def overrelax_log_sd(
 class Hamiltonian:
     """A few leapfrog steps with a Metropolis correction. It tunes itself while `tuning`."""
 
-    def __init__(self, d: int, *, standard: bool = False, length: float = 1.8) -> None:
-        """`standard` says that the target is near N(0, I). `length` is a path's, in its SDs."""
-        self.step, self.moves, self.length = 0.4 if standard else 0.1, 0, length
+    def __init__(
+        self, d: int, *, standard: bool = False, length: float = 1.8, goal: float = 0.8
+    ) -> None:
+        """Paths are `length` SDs long, and `goal` of them are to be accepted.
+
+        `standard` says that the target is already near N(0, I).
+        """
+        self.step, self.moves, self.length, self.goal = 0.4 if standard else 0.1, 0, length, goal
         self.mean, self.variance = np.zeros((d, 1)), np.full((d, 1), 1.0 if standard else 0.1)
 
     def move(
@@ -125,7 +130,7 @@ class Hamiltonian:
         if tuning:
             self.moves += 1
             rate = np.exp(np.nan_to_num(log_ratio, nan=-np.inf).clip(max=0)).mean()
-            self.step *= np.exp(2 * (rate - 0.8) / np.sqrt(self.moves + 2))
+            self.step *= np.exp(2 * (rate - self.goal) / np.sqrt(self.moves + 2))
             memory = min(1, 3 / self.moves)  # recent draws count for more
             self.mean += memory * (x.mean(axis=1, keepdims=True) - self.mean)
             spread = ((x - self.mean) ** 2).mean(axis=1, keepdims=True)
