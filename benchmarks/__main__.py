@@ -24,11 +24,12 @@ def main() -> None:
     add("--bambi", action="store_true", help="also run Bambi (uv run --group bench)")
     add("--seeds", type=int, default=5, help="runs of each sampler (default 5)")
     add("--budget", type=float, default=50, help="seconds for one run of a peer (default 50)")
+    add("--draws", type=int, default=2000, help="in each chain of a peer (default 2000)")
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in known]:
         parser.error(f"no case {unknown[0]!r}; choose from {', '.join(known)}")
-    if options.seeds < 1 or not options.budget > 0:
-        parser.error("--seeds and --budget must be positive")
+    if min(options.seeds, options.draws) < 1 or not options.budget > 0:
+        parser.error("--seeds, --draws and --budget must be positive")
     if options.scale and (options.cases or options.held_out or options.bambi):
         parser.error("--scale runs alone")
 
@@ -46,7 +47,13 @@ def main() -> None:
         os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={cache},cxx="
         from benchmarks.speed import compare
 
-        compare(chosen or CASES, seeds=options.seeds, budget=options.budget, bambi=options.bambi)
+        compare(
+            chosen or CASES,
+            seeds=options.seeds,
+            budget=options.budget,
+            length=options.draws,
+            bambi=options.bambi,
+        )
 
 
 if __name__ == "__main__":

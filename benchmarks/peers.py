@@ -17,8 +17,7 @@ import bdalib as bda
 from bdalib.numerics import Array
 from benchmarks.draws import MEASURED, least_ess, scalars
 
-CORES = 2
-DRAWS = 2000  # in each chain. One chain a core spends less on warm-up than four would.
+CORES = 2  # and chains: one a core spends less on warm-up than four would
 LEAST_DRAWS = 50
 
 
@@ -60,12 +59,12 @@ class Peer:
         return cls(compiled, perf_counter() - start, read)
 
     @threadpool_limits.wrap(limits=1)  # the chains already fill the cores
-    def run(self, seed: int, budget: float) -> Run | None:
-        """Sample with nutpie's defaults. None if `budget` seconds hardly get it past warm-up."""
+    def run(self, seed: int, budget: float, length: int) -> Run | None:
+        """`length` draws a chain, by nutpie's defaults. None if `budget` seconds give too few."""
         start, stopped = perf_counter(), False
         sampler = nutpie.sample(
             self.compiled,
-            draws=DRAWS,
+            draws=length,
             chains=CORES,
             cores=CORES,
             seed=seed,
@@ -85,7 +84,7 @@ class Peer:
         if (kept := int(np.count_nonzero(steps, axis=1).min())) < LEAST_DRAWS:
             return None
         warmup = trace["warmup_sample_stats"]["n_steps"].to_numpy().sum()
-        each, stretch = seconds / (warmup + steps.sum()), DRAWS / kept
+        each, stretch = seconds / (warmup + steps.sum()), length / kept
         draws = self.read(trace["posterior"].to_dataset())[..., :kept]
         divergences = int(trace["sample_stats"]["diverging"].sum())
         sampling = each * steps[:, :kept].sum() * stretch

@@ -31,12 +31,12 @@ class Contest:
     fault: str
 
     @classmethod
-    def of(cls, name: str, peer: Peer, ours: list[Array], budget: float) -> Self:
+    def of(cls, name: str, peer: Peer, ours: list[Array], budget: float, length: int) -> Self:
         """Run a seed for each of ours, or as many as fit in the budget."""
         runs: list[Run] = []
         start = perf_counter()
         for seed, draws in enumerate(ours, 1):
-            if (run := peer.run(seed, budget)) is None:
+            if (run := peer.run(seed, budget, length)) is None:
                 return cls(name, peer, runs, f"too few draws in {budget:g} s")
             runs.append(run)
             if not least_ess(run.draws) >= LEAST_ESS:
@@ -68,7 +68,9 @@ class Contest:
         return f"{self.name}: {figure(self.rate)}{mark} ({', '.join(filter(None, notes))})"
 
 
-def compare(cases: Mapping[str, Case], *, seeds: int, budget: float, bambi: bool) -> None:
+def compare(
+    cases: Mapping[str, Case], *, seeds: int, budget: float, length: int, bambi: bool
+) -> None:
     """Print a row for each case, then the geometric means."""
     titles = ["Case", "bdalib (s)", "bdalib (ESS/s)", "nutpie (ESS/s)", "Ratio", "Compile (s)"]
     header(*titles, "Ratio to ESS 1,000", "Runs", *["Bambi (ESS/s)"] * bambi)
@@ -86,7 +88,8 @@ def compare(cases: Mapping[str, Case], *, seeds: int, budget: float, bambi: bool
         to_1000 = median(seconds * max(1, 1000 / ess) for ess, seconds in sizes)
 
         contests = [
-            Contest.of(form, Peer.of(build), ours, budget) for form, build in forms(result).items()
+            Contest.of(form, Peer.of(build), ours, budget, length)
+            for form, build in forms(result).items()
         ]
         best, cells = max(contests, key=lambda c: (not c.fault, c.rate)), ["–"] * 4
         if not best.fault:
@@ -99,7 +102,9 @@ def compare(cases: Mapping[str, Case], *, seeds: int, budget: float, bambi: bool
         if bambi and case.bambi and isinstance(result, bda.Fit):
             from benchmarks.bambi_peer import bambi_peer
 
-            cells.append(str(Contest.of("non-centred", bambi_peer(result, frame), ours, budget)))
+            cells.append(
+                str(Contest.of("non-centred", bambi_peer(result, frame), ours, budget, length))
+            )
         elif bambi:
             cells.append("–")
         row(name, figure(median(times)), figure(rate), *cells)
