@@ -14,10 +14,11 @@ from bdalib.model.model import Model
 from bdalib.model.noise.base import Variable
 from bdalib.model.one_scale import ScaleFree
 from bdalib.model.variables import parameters
-from bdalib.numerics import lattice, parallel
+from bdalib.numerics import deviates, lattice, parallel
 from bdalib.sampling import driver, independence, moves
-from bdalib.sampling.collapsed import Collapsed, _integrated
+from bdalib.sampling.collapsed import Collapsed
 from bdalib.sampling.diagnostics import Diagnostics, flatten
+from bdalib.sampling.integrated import OneSD, _integrated
 from bdalib.sampling.proposal import Proposal
 from bdalib.sampling.setting import sampling
 
@@ -170,6 +171,39 @@ def test_the_collapsed_gradient_is_the_density_s(prior):
     np.testing.assert_allclose((gradient * step).sum(axis=0), (up - down) / 2, rtol=1e-3)
 
 
+@pytest.mark.parametrize("prior", [priors.HalfCauchy(0.3), priors.InverseWishart(3, 2)])
+def test_one_sd_follows_its_law_given_the_levels_estimates(prior):
+    """Some levels are of one kind, and one says nothing."""
+    data, rng = grouped(33, 7), np.random.default_rng(0)
+    data = data.assign(u=np.where(data["g"] > 0, 1 + (data["g"] == 3), 0), s=0.8)
+    model = Model.build("y ~ 0 + (0 + u | g)", data, noise.KnownSD("s"), {"g": prior})
+    state = driver.scatter(model, 4000, rng)
+    move = OneSD(evidence := state.evidence(0))
+    assert len(move.counts) == 4
+    with sampling():
+        for sweep in range(50):
+            state.tuning = sweep < 20
+            move(state, evidence, rng)
+
+    levels, sd = data[data["g"] > 0].groupby("g"), np.linspace(1e-4, 12, 20_000)
+    u, count = levels["u"].first().to_numpy(), levels.size().to_numpy()
+    spread = np.sqrt(sd[:, None] ** 2 + 0.8**2 / count / u**2)
+    density = stats.norm.pdf(levels["y"].mean() / u, 0, spread).prod(axis=1)
+    wishart = isinstance(prior, priors.InverseWishart)
+    density *= sd * stats.invgamma.pdf(sd**2, 1.5) if wishart else stats.cauchy.pdf(sd / 0.3)
+    levels = np.interp(np.exp(state.theta[0]), sd, density.cumsum() / density.sum())
+    assert stats.kstest(levels, "uniform").pvalue > 1e-4
+
+
+def test_bulk_deviates_are_independent_standard_normals():
+    z = deviates.normal((1_000_001,), np.random.default_rng(0))
+    assert stats.kstest(z, "norm").pvalue > 1e-4
+    assert stats.binomtest((np.abs(z) > 3.5).sum(), len(z), 2 * stats.norm.sf(3.5)).pvalue > 1e-4
+    for x in (z, z**2 - 1):  # at every lag, and so within Box and Muller's pairs
+        products = np.fft.irfft(np.abs(np.fft.rfft(x)) ** 2, len(x))
+        assert np.abs(products[1:] / products[0]).max() < 6.5 / np.sqrt(len(x))
+
+
 def test_the_lasso_with_more_columns_than_rows_agrees_with_gibbs():
     rng, names = np.random.default_rng(0), tuple("abcdefgh")
     data = pd.DataFrame(rng.normal(size=(7, 8)), columns=names)
@@ -187,7 +221,8 @@ def test_the_lasso_with_more_columns_than_rows_agrees_with_gibbs():
 def test_threads_change_no_draw(monkeypatch):
     data, pools = grouped(3000, 1000), []
     pool = parallel.ThreadPoolExecutor
-    monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
+    for module in (deviates, parallel):
+        monkeypatch.setattr(module, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
     two = bda.fit("y ~ x + (x | g)", data, seed=1).idata.posterior
     monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pool(1))
     assert {1, 2} <= set(pools)

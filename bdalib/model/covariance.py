@@ -41,6 +41,10 @@ class Block:
         return rows, columns
 
     @cached_property
+    def _by_column(self) -> list[Array]:
+        return [np.flatnonzero(self.pairs[1] == j) for j in range(self.K - 1)]
+
+    @cached_property
     def span(self) -> slice:
         """The block's part of θ."""
         auxiliary = self.K * isinstance(self.prior, ScaledInverseWishart)
@@ -61,10 +65,10 @@ class Block:
         # Each partial correlation z takes a share z² of what is left of its row's unit length.
         z, left = np.tanh(angles), 1 / np.cosh(angles)
         chol, lengths = np.zeros((K, K, theta.shape[1])), np.exp(log_sd)
-        for j in range(K):
-            below = columns == j
-            chol[j, j], chol[j + 1 :, j] = lengths[j], lengths[j + 1 :] * z[below]
-            lengths[j + 1 :] *= left[below]
+        for j, below in enumerate(self._by_column):
+            np.multiply(lengths[j + 1 :], z.take(below, axis=0), out=chol[j + 1 :, j])
+            lengths[j + 1 :] *= left.take(below, axis=0)
+        stacked.diagonal(chol)[...] = lengths
         log_left = 2 * np.log(left)  # log(1 − z²)
         log_det = log_left.sum(axis=0)  # of the correlation matrix R
         density = (K - columns) / 2 @ log_left  # the Jacobian from the angles to R

@@ -16,7 +16,8 @@ from bdalib.model.model import Draws, Model, Variances
 from bdalib.model.nested import Nested
 from bdalib.model.reweighted import Reweighted
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.parallel import each, normals
+from bdalib.numerics.deviates import normals_later
+from bdalib.numerics.parallel import each
 
 
 class Factor(NamedTuple):
@@ -109,7 +110,7 @@ class Marginal:
         """Start on the random numbers for S draws, which do not depend on θ."""
         shapes = [(self.starts[-1] + len(self.model.coefficients.T), S)]
         eliminated = self.levels.shapes.values() if self.levels else ()
-        self._prepared[S] = normals([*shapes, *((*shape, S) for shape in eliminated)], rng)
+        self._prepared[S] = normals_later([*shapes, *((*shape, S) for shape in eliminated)], rng)
 
     def draw(self, theta: Array, rng: np.random.Generator, shrinkage: Array | None = None) -> Draws:
         """All the coefficients from p(β, b | θ, y), one draw for each θ."""

@@ -13,6 +13,7 @@ a grouping factor           those, for each of its SDs; LKJ, InverseWishart, Sca
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
+from math import log
 from typing import Any, ClassVar
 
 import numpy as np
@@ -162,8 +163,8 @@ class HalfT(ScalePrior):
     scale: float
 
     def log_density(self, log_sd: Array) -> Array:
-        square = np.exp(2 * (log_sd - np.log(self.scale)))
-        return log_sd - (self.df + 1) / 2 * np.log1p(square / self.df)
+        square = np.exp(2 * log_sd - (2 * log(self.scale) + log(self.df)))
+        return log_sd - (self.df + 1) / 2 * np.log1p(square)
 
     @property
     def powers(self) -> tuple[float, float]:

@@ -61,17 +61,16 @@ class Run:
         return [self.state.theta, self.state.gamma, self.state.tau, *self.state.b]
 
     def _fill(self, first: int) -> None:
-        recent = []  # written a few at a time, since each write touches a new line of memory
+        # Draws are stored 16 at a time, since each store touches a new line of memory.
+        recent = [np.empty((16, *values.shape)) for values in self._current()]
         for slot in progress(range(first, self.length), "Sampling"):
             for _ in range(self.thin):
                 self.sweep(self.state, self.rng)
-            recent.append([values.copy() for values in self._current()])
-            if len(recent) == 16 or slot == self.length - 1:
-                for store, *values in zip(self.kept, *recent, strict=True):
-                    store[..., slot + 1 - len(values) : slot + 1] = np.moveaxis(
-                        np.array(values), 0, -1
-                    )
-                recent = []
+            at = (slot - first) % 16
+            for store, buffer, values in zip(self.kept, recent, self._current(), strict=True):
+                buffer[at] = values
+                if at == 15 or slot == self.length - 1:
+                    store[..., slot - at : slot + 1] = np.moveaxis(buffer[: at + 1], 0, -1)
 
     def lengthen(self, factor: int) -> None:
         """Make the chains `factor` times as long, and keep draws that much further apart."""

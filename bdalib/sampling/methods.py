@@ -158,8 +158,8 @@ def _gibbs(model: Model) -> _Plan:
     k = model.design.X.shape[1]
     work = k**3 // 40 + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
     if model.effects:
-        sweep = Collapsed(model)  # its leapfrog steps need time to be tuned
-        return _Plan(sweep, "collapsed Gibbs", work, 64 if sweep.movers else 32)
+        leapfrogs = any(e.shape[0] > 1 for e in model.effects)  # which need time to be tuned
+        return _Plan(Collapsed(model), "collapsed Gibbs", work, 64 if leapfrogs else 32)
     if any(isinstance(prior, Horseshoe) for prior, _ in model.coefficients.shrunk):
         return _Plan(shrunk, "collapsed Gibbs", work)
     return _Plan(gibbs.all_at_once, "Gibbs", work)

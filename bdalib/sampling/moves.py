@@ -25,20 +25,20 @@ def lattice_step(
     spacing: Array | float,
     rng: np.random.Generator,
     *,
-    mirror: bool = False,
+    mirror: Array | bool = False,
 ) -> Array:
     """Update each element of x from its own density, evaluated on (16, *x.shape) points at once.
 
     Lay a short grid through x, with x at a random place in it, and draw one of its points in
     proportion to the density. Any spacing is valid, provided that it does not depend on x.
-    With `mirror`, x goes to the opposite quantile instead, which speeds up a slow random walk.
+    Where `mirror` holds, x goes to the opposite quantile instead, which speeds up a random walk.
     """
     own = rng.integers(_WINDOW, size=x.shape)
     places = np.arange(_WINDOW).reshape(-1, *[1] * x.ndim) - own
     points = x + places * (spacing * rng.uniform(0.6, 1.4, x.shape))
     values = log_density(points)
     mass, u = np.exp(values - values.max(axis=0)), rng.random(x.shape)
-    share = (places > 0) + u * (places == 0) if mirror else u
+    share = np.where(mirror, (places > 0) + u * (places == 0), u)
     chosen = (mass.cumsum(axis=0) < (mass * share).sum(axis=0)).sum(axis=0).clip(max=_WINDOW - 1)
     return np.take_along_axis(points, chosen[None], axis=0)[0]
 

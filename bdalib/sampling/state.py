@@ -1,6 +1,6 @@
 """The state of several Gibbs chains, and the sums that their conditional distributions need."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import permutations
@@ -16,6 +16,15 @@ from bdalib.model.priors import Horseshoe
 from bdalib.model.reweighted import level_table
 from bdalib.numerics import Array, stacked
 from bdalib.sampling.overlap import ByChain, Shared
+
+type _Products = dict[Hashable, tuple[Array, Array]]
+
+
+def _reused(known: _Products, key: Hashable, b: Array, product: Callable[[Array], Array]) -> Array:
+    """A product with a batch's coefficients b, kept until a step replaces those."""
+    if key not in known or known[key][0] is not b:
+        known[key] = b, product(b)
+    return known[key][1]
 
 
 @dataclass
@@ -48,7 +57,7 @@ class State:
         self.tau = np.outer(horseshoes, np.ones(C))
         self.tuning = True
         self._noise_at = b"never"
-        self._products: dict[tuple[int, int], tuple[Array, Array]] = {}
+        self._products: _Products = {}
 
     @cached_property
     def marginal(self) -> Marginal:
@@ -78,10 +87,11 @@ class State:
         return tables
 
     @cached_property
-    def _crossed(self) -> dict[tuple[int, int], sparse.csr_array]:
-        """The weighted cross-products of each pair of batches."""
+    def _crossed(self) -> dict[tuple[int, int], Array | sparse.csr_array]:
+        """The weighted cross-products of each pair of batches, dense where that is faster."""
         pairs = permutations(enumerate(effects.matrix for effects in self.model.effects), 2)
-        return {(i, j): A.T.multiply(self.errors.weights).tocsr() @ B for (i, A), (j, B) in pairs}
+        tables = {(i, j): A.T.multiply(self.errors.weights).tocsr() @ B for (i, A), (j, B) in pairs}
+        return {k: x.toarray() if 15 * x.nnz > np.prod(x.shape) else x for k, x in tables.items()}
 
     @cached_property
     def _gram(self) -> Gram:
@@ -95,7 +105,7 @@ class State:
         self._noise_at, self._G = at, self._gram(*noise)[0]
         self._precision = np.exp(-self.errors.log_variance(self.errors.traits, *noise))
         self._B: list[ByChain | Shared] = []
-        self._projections: dict[int, tuple[Array, Array]] = {}
+        self._projections: _Products = {}
         for table, b in zip(self._tables, self.b, strict=True):
             K, J, _ = b.shape
             if isinstance(table, Shared):
@@ -109,28 +119,23 @@ class State:
         return np.concatenate([-self.gamma, np.ones((1, self.theta.shape[1]))])
 
     def _product(self, i: int, j: int) -> Array:
-        """A cross-table times batch j's coefficients, reused until those are replaced."""
-        if (i, j) not in self._products or self._products[i, j][0] is not self.b[j]:
-            flat = self.b[j].reshape(-1, self.theta.shape[1])
-            self._products[i, j] = self.b[j], self._crossed[i, j] @ flat
-        return self._products[i, j][1]
+        """A cross-table times batch j's coefficients."""
+        table, C = self._crossed[i, j], self.theta.shape[1]
+        return _reused(self._products, (i, j), self.b[j], lambda b: table @ b.reshape(-1, C))
 
     def _on_common(self, index: int) -> Array:
-        """[X y]ᵀΣ_y⁻¹ times one batch's fit, reused likewise."""
-        if index not in self._projections or self._projections[index][0] is not self.b[index]:
-            self._projections[index] = self.b[index], self._B[index].transposed_times(self.b[index])
-        return self._projections[index][1]
+        """[X y]ᵀΣ_y⁻¹ times one batch's fit."""
+        return _reused(self._projections, index, self.b[index], self._B[index].transposed_times)
 
     def _from_others(self, index: int, others: Iterable[int]) -> Array | float:
         """Z_jᵀΣ_y⁻¹ times the fit of some other batches."""
         effects = self.model.effects
-        flat = {i: self.b[i].reshape(-1, self.theta.shape[1]) for i in others if i != index}
-        if not flat:
+        if not (others := [i for i in others if i != index]):
             return 0.0
         if self.errors.fixed_diagonal:
-            total = reduce(np.add, (self._product(index, i) for i in flat)) * self._precision
+            total = reduce(np.add, (self._product(index, i) for i in others)) * self._precision
         else:
-            fit = sum(effects[i].matrix @ b for i, b in flat.items())
+            fit = sum(effects[i].matrix @ self.b[i].reshape(effects[i].size, -1) for i in others)
             precision = self._precision[self.errors.strata] * self.errors.weights[:, None]
             total = effects[index].matrix.T @ (fit * precision)
         return total.reshape(self.b[index].shape)
