@@ -1,29 +1,37 @@
 """Shortcuts through the factorisation for models with one σ and no batches."""
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import eigh
 
 from bdalib.model.marginal import Factor, Marginal, residual_squares
 from bdalib.model.model import Draws, Model
 from bdalib.numerics import Array, stacked
-from bdalib.progress import progress
+from bdalib.numerics.deviates import normal
+from bdalib.numerics.parallel import each
+
+
+def unit_gram(model: Model) -> Array:
+    """WᵀΣ_y⁻¹W (k + 1, k + 1) at σ = 1, for a model that has no other variance."""
+    return model.errors.reduce(model.coefficients.W)(np.ones((1, 1)), np.empty((0, 1)))[0][..., 0]
 
 
 class Diagonal:
     """The factorisation when σ is the only variance, in O(k) for each σ rather than O(k³).
 
     One change of basis, γ = basis @ u, makes the Gram matrices of the data and of the prior rows
-    both diagonal. `precisions` (k,) are those of further normal priors, centred on zero.
+    both diagonal. `data` is the first of them, if it is known already, and `precisions` (k,) are
+    those of further normal priors, centred on zero.
     """
 
-    def __init__(self, model: Model, precisions: Array | float = 0) -> None:
+    def __init__(
+        self, model: Model, data: Array | None = None, precisions: Array | float = 0
+    ) -> None:
         self.model, prior = model, model.coefficients.prior_gram.copy()
         stacked.diagonal(prior)[:-1] += precisions
-        gram = model.errors.reduce(model.coefficients.W)
-        data = gram(np.ones((1, 1)), np.empty((0, 1)))[0][..., 0]
-        typical = model.noise_parameters(model.start[:, None])[0].item()
+        data = unit_gram(model) if data is None else data
+        typical, turn = model.noise_parameters(model.start[:, None])[0].item(), np.eye(len(data))
         _, self.basis = eigh(prior[:-1, :-1], (data / typical**2 + prior)[:-1, :-1])
-        turn = block_diag(self.basis, np.eye(1))
+        turn[:-1, :-1] = self.basis
         grams = [turn.T @ gram @ turn for gram in (data, prior)]
         self.diagonals = np.column_stack([np.diag(gram) for gram in grams])
         self.last_rows = np.column_stack([gram[-1, :-1] for gram in grams])
@@ -45,15 +53,18 @@ class Diagonal:
 
     def log_density(self, theta: Array) -> Array:
         """log p(log σ | y) up to a constant."""
-        variances = self.model.unpack(theta)
-        L, c, total = self.factor(variances.sigma)
-        log_det = len(self.model.design.y) * theta[0] + np.log(L).sum(axis=0)
-        return variances.log_prior - log_det - 0.5 * residual_squares(total, c)
+        return self.log_density_from(theta[0], *self.factor(np.exp(theta)))
+
+    def log_density_from(self, log_sigma: Array, L: Array, c: Array, total: Array) -> Array:
+        """The same, given the factor."""
+        log_det = len(self.model.design.y) * log_sigma + np.log(L).sum(axis=0)
+        log_prior = self.model.sigma_prior.log_density(log_sigma)
+        return log_prior - log_det - 0.5 * residual_squares(total, c)
 
     def draw(self, theta: Array, rng: np.random.Generator) -> Draws:
         """β given each σ."""
         L, c, _ = self.factor(self.model.noise_parameters(theta)[0])
-        return Draws(theta, self.basis @ ((c + rng.standard_normal(c.shape)) / L), [], c[:0])
+        return Draws(theta, self.basis @ ((c + normal(c.shape, rng)) / L), [], c[:0])
 
 
 class ScaleFree:
@@ -84,21 +95,27 @@ class ScaleFree:
     def log_density(self, shape: Array) -> Array:
         """log p(shape | y) up to a constant. NaN where rounding defeats it."""
         result = self.model.errors.log_prior(shape)
-        for part in progress(stacked.chunks(len(result), self.marginal.work), "Evaluating"):
+
+        def evaluate(part: slice) -> None:
             _, c, log_height, residual = self._factor(shape[:, part])
             squares = residual + self.prior_squares
             value = log_height - self.df / 2 * np.log(squares)
             lost = 1e-15 * (c * c).sum(axis=0) * self.df > 0.02 * squares
             result[part] += np.where(lost, np.nan, value)
+
+        each(evaluate, stacked.chunks(len(result), self.marginal.work), "Evaluating")
         return result
 
     def draw(self, shape: Array, rng: np.random.Generator) -> Draws:
         """σ and then β, given each shape."""
         ratio = rng.chisquare(self.df, shape.shape[1])
-        gamma = rng.standard_normal((len(self.model.coefficients.T), len(ratio)))
-        for part in progress(stacked.chunks(len(ratio), self.marginal.work), "Drawing"):
+        gamma = normal((len(self.model.coefficients.T), len(ratio)), rng)
+
+        def solve(part: slice) -> None:
             L, c, _, residual = self._factor(shape[:, part])
             ratio[part] = np.sqrt((residual + self.prior_squares) / ratio[part])
             gamma[:, part] = stacked.solve(L, c + ratio[part] * gamma[:, part], transposed=True)
+
+        each(solve, stacked.chunks(len(ratio), self.marginal.work), "Drawing")
         theta = np.vstack([shape, self.model.start[-1] + np.log(ratio)])
         return Draws(theta, gamma, [], gamma[:0])

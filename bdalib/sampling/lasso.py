@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bdalib.errors import ConvergenceError
 from bdalib.model.model import Model
-from bdalib.model.one_scale import Diagonal
+from bdalib.model.one_scale import Diagonal, unit_gram
 from bdalib.model.priors import Laplace
 from bdalib.numerics import Array
 from bdalib.sampling.grid import BEYOND_PRECISION
@@ -28,7 +28,7 @@ class Lasso:
         self.model, self.rates = model, np.zeros((len(model.coefficients.T), 1))
         for prior, rows in model.coefficients.shrunk:
             self.rates[rows] = 1 / prior.scale
-        k, n = len(self.rates), len(model.design.y)
+        k, n, self.data = len(self.rates), len(model.design.y), unit_gram(model)
         self.mover = Hamiltonian(k, standard=True, length=2.3, goal=0.88)  # the tails are long
         # The gradient rounds off each |w_j| to allow longer steps, but less so when there are many.
         self.sharpness = 1.8 * np.cbrt(k)
@@ -48,9 +48,9 @@ class Lasso:
         L, c, _ = self.normal.factor(model.noise_parameters(theta)[0])
 
         def target(x: Array) -> Slope:
-            w = self.scaled @ ((x + c) / L)
-            slope = self.scaled.T @ (self.q * w - np.tanh(self.sharpness * w))
-            return lambda: self._log_ratio(w) - (x * x).sum(axis=0) / 2, slope / L - x
+            w = self.scaled @ (u := (x + c) / L)
+            slope = (self.normal_part @ u - self.scaled.T @ np.tanh(self.sharpness * w)) / L
+            return lambda: self._log_ratio(w) - (x * x).sum(axis=0) / 2, slope - x
 
         x = rng.normal(np.zeros_like(c)) if first else L * (self.inverse @ state.gamma) - c
         x = self.mover.move(target, x, rng, tuning=state.tuning)
@@ -66,10 +66,11 @@ class Lasso:
     def _approximate(self, w: Array) -> None:
         self.q = 1 / (1 + np.abs(w).mean(axis=1, keepdims=True))
         try:
-            self.normal = Diagonal(self.model, (self.q * self.rates**2)[:, 0])
+            self.normal = Diagonal(self.model, self.data, (self.q * self.rates**2)[:, 0])
         except ValueError as error:  # the priors vanish in rounding, and the data are singular
             raise ConvergenceError(BEYOND_PRECISION) from error
         self.inverse, self.scaled = np.linalg.inv(self.normal.basis), self.rates * self.normal.basis
+        self.normal_part = self.scaled.T @ (self.q * self.scaled)
         self.mover.variance = np.ones_like(self.rates)
 
     def _log_ratio(self, w: Array) -> Array:
@@ -78,8 +79,7 @@ class Lasso:
 
     def _holding(self, x: Array, log_sigma: Array) -> Array:
         """The log density of log σ (m, C), given x (k, C)."""
-        theta = log_sigma.reshape(1, -1)
-        L, c, _ = self.normal.factor(np.exp(theta))
+        L, c, total = self.normal.factor(np.exp(log_sigma.reshape(1, -1)))
         w = self.scaled @ ((np.tile(x, len(log_sigma)) + c) / L)
-        value = self.normal.log_density(theta) + self._log_ratio(w)
+        value = self.normal.log_density_from(log_sigma.ravel(), L, c, total) + self._log_ratio(w)
         return np.where(np.isnan(value), -np.inf, value).reshape(log_sigma.shape)

@@ -34,7 +34,8 @@ def draw_noise(state: State, rng: Generator, pull: float = 0) -> None:
         spacing = 0.7 * n ** rng.uniform(-0.5, 0, theta.shape[1])
         theta[row] = lattice_step(partial(log_density, row), theta[row], spacing, rng)
     if groups is None:
-        squares = misfit(np.ones((1, theta.shape[1])), theta[: errors.size])[0][None]
+        shape = theta[: errors.size] if errors.size else np.empty((0, 1))
+        squares = misfit(np.ones((1, shape.shape[1])), shape)[0][None]
     counts = n if groups is None else groups.counts[:, None]
     span = model.sigma_span
     if pull and not state.tuning:
@@ -58,14 +59,16 @@ def _misfit_by_stratum(
 ) -> tuple[Array, Array]:
     """εᵀΣ_y⁻¹ε and log|Σ_y|, for parameters that run through the chains a whole number of times."""
     log_v = state.errors.log_variance(state.errors.traits, sigma, shape)
-    squares = np.tile(squares, sigma.shape[1] // squares.shape[1])
+    squares = np.tile(squares, max(1, sigma.shape[1] // squares.shape[1]))
     return (squares * np.exp(-log_v)).sum(axis=0), state.errors.counts @ log_v
 
 
 def _misfit_from_gram(state: State, sigma: Array, shape: Array) -> tuple[Array, Array]:
     """The same without batches, for any noise model and without a pass over the rows."""
-    gram, log_det = state.marginal.gram(sigma, shape)
-    C = state.gamma.shape[1]
-    c = np.tile(np.vstack([state.gamma, -np.ones(C)]), sigma.shape[1] // C)
-    squares = (np.einsum("ijs,js->is", gram, c) * c).sum(axis=0)
+    (gram, log_det), c = state.marginal.gram(sigma, shape), state.contrast()
+    if sigma.shape[1] == 1:
+        squares = (gram[..., 0] @ c * c).sum(axis=0)
+    else:
+        c = np.tile(c, sigma.shape[1] // c.shape[1])
+        squares = (np.einsum("ijs,js->is", gram, c) * c).sum(axis=0)
     return require_digits(squares, gram[-1, -1]), log_det

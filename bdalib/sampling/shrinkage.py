@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bdalib.model.priors import Laplace
-from bdalib.numerics import Array
+from bdalib.numerics import Array, stacked
 from bdalib.sampling.moves import lattice_step
 from bdalib.sampling.noise import draw_noise
 from bdalib.sampling.state import State
@@ -25,16 +25,21 @@ def shrunk(state: State, rng: Generator) -> None:
     L, c, *_ = state.marginal.factor(state.model.unpack(state.theta), state.shrinkage)
     (k, C), gamma, first = c.shape, state.gamma, len(c) - len(state.shrinkage)
     options = np.concatenate([state.shrinkage[:, None], _from_prior(state, rng)], axis=1)
-    gumbel = -np.log(rng.standard_exponential(options.shape))
-    scores, z, chains = np.log(options) + 2 * gumbel, rng.standard_normal((k, C)), np.arange(C)
+    pivots, z = stacked.diagonal(L)[:, None], rng.standard_normal((k, C))
+    variances = 1 / (np.maximum(pivots[first:] ** 2 - options[:, :1], 0) + options)
+    gains, noises = pivots[first:] * variances, z[first:, None] * np.sqrt(variances)
+    # Twice each option's log odds, less the part that waits for the later β. With Gumbel noise
+    # added, the largest is a draw.
+    scores = np.log(options * variances / rng.standard_exponential(options.shape) ** 2)
+    chains, slopes = np.arange(C), pivots[first:] * gains
     for j in reversed(range(k)):
-        h = L[j, j] * (c[j] - np.einsum("ic,ic->c", L[j + 1 :, j], gamma[j + 1 :]))
-        precision = L[j, j] ** 2
-        if (i := j - first) >= 0:
-            totals = np.maximum(precision - options[i, 0], 0) + options[i]
-            chosen = (scores[i] - np.log(totals) + h * h / totals).argmax(axis=0), chains
-            precision, state.shrinkage[i] = totals[chosen], options[i][chosen]
-        gamma[j] = h / precision + z[j] / np.sqrt(precision)
+        if (i := j - first) < 0:
+            gamma[j] = (c[j] + z[j]) / L[j, j]
+        else:
+            chosen = C * (scores[i] + c[j] ** 2 * slopes[i]).argmax(axis=0) + chains
+            gamma[j] = (c[j] * gains[i] + noises[i]).take(chosen)
+            state.shrinkage[i] = options[i].take(chosen)
+        c[:j] -= L[j, :j] * gamma[j]
     draw_noise(state, rng)
     draw_shrinkage(state, rng)
 
@@ -71,5 +76,6 @@ def draw_shrinkage(state: State, rng: Generator) -> None:
 
 def _log_global_scale(scale: float, precision: Array, log_tau: Array) -> Array:
     """The density of log τ given each coefficient's scale τλ_j, which is HalfCauchy(τ)."""
-    tails = np.log1p(np.exp(2 * log_tau)[:, None] * precision).sum(axis=1)
-    return (len(precision) + 1) * log_tau - tails - np.log1p(np.exp(2 * log_tau) / scale**2)
+    terms = np.exp(-2 * log_tau) + precision[:, None]
+    tails = np.log(terms, out=terms).sum(axis=0) + np.log1p(np.exp(2 * log_tau) / scale**2)
+    return (1 - len(precision)) * log_tau - tails

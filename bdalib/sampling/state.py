@@ -114,7 +114,7 @@ class State:
                 both = np.ascontiguousarray((table @ self._precision).T)
                 self._B.append(ByChain.of(both.reshape(len(both), K, -1, J)))
 
-    def _contrast(self) -> Array:
+    def contrast(self) -> Array:
         """The vector c with [X y]c = y − Xγ."""
         return np.concatenate([-self.gamma, np.ones((1, self.theta.shape[1]))])
 
@@ -148,7 +148,7 @@ class State:
     def evidence(self, index: int) -> Evidence:
         """What the data say of one batch."""
         self._weigh()
-        h = self._B[index].times(self._contrast())
+        h = self._B[index].times(self.contrast())
         h -= self._from_others(index, range(len(self.b)))
         return Evidence(index, self.model.effects[index], self._B[index].A, h)
 
@@ -164,7 +164,7 @@ class State:
 
     def squares(self) -> Array:
         """Each stratum's weighted sum of squared residuals, (strata, C)."""
-        c = self._contrast()
+        c = self.contrast()
         if self.errors.fixed_diagonal:
             self._weigh()
             total = before = np.einsum("klc,kc,lc->c", self._G, c, c)
