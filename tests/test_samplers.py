@@ -221,11 +221,10 @@ def test_the_lasso_with_more_columns_than_rows_agrees_with_gibbs():
 def test_threads_change_no_draw(monkeypatch):
     data, pools = grouped(3000, 1000), []
     pool = parallel.ThreadPoolExecutor
-    for module in (deviates, parallel):
-        monkeypatch.setattr(module, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
+    monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
     two = bda.fit("y ~ x + (x | g)", data, seed=1).idata.posterior
     monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pool(1))
-    assert {1, 2} <= set(pools)
+    assert set(pools) == {2}
     assert two.identical(bda.fit("y ~ x + (x | g)", data, seed=1).idata.posterior)
 
 
@@ -240,6 +239,17 @@ def test_a_posterior_is_not_cut_off_where_rounding_hides_its_marginal(ratio, see
     density = stats.t.pdf(sd / prior.scale, 3) * sd**-19 * np.exp(-19 * (ratio / sd) ** 2 / 2)
     mean = np.average(sd, weights=density)
     check.mc(fit.idata.posterior["sd"][..., 0], mean, what="the SD", source="quadrature")
+
+
+def test_a_level_with_one_row_keeps_its_digits_when_the_sds_dwarf_sigma():
+    data, rng = grouped(200, 20), np.random.default_rng(1)
+    data.loc[:9, "g"] = np.arange(100, 110)
+    intercepts, slopes = 1e6 * rng.normal(size=(2, 110))[:, data["g"]]
+    data["y"] += intercepts + slopes * data["x"]
+    fit = bda.fit("y ~ x + (x | g)", data, seed=1)
+    errors = fit.predict(data[:10], mean=True) - data["y"][:10].to_numpy()
+    z = errors / fit.idata.posterior["sigma"]  # nothing but its own row bounds such a level's fit
+    check.mc(z**2, np.ones(10), what="squared errors", source="N(0, σ²)")
 
 
 def test_an_outlying_predictor_of_the_variance_makes_no_false_mode():

@@ -68,7 +68,7 @@ class Eliminated:
         p = len(self.within)
         self.C = C.reshape(K, J, p)
         self.ZW = np.einsum("abj,ajp->bjp", self.R, self.C).reshape(K * J, p)
-        self.work, self.shapes = 2 * self.A.size + p * p, {index: lead.shape}
+        self.work = 2 * self.A.size + p * p
 
         # The Gram matrix is symmetric, so only its upper triangle is tabulated.
         self.table = None
@@ -121,58 +121,12 @@ class Eliminated:
         log_det += 2 * self.spare_rows * np.log(sigma) + self.fixed
         return upper[stacked.places(self.C.shape[2])], log_det
 
-    def _own(self, sigma: Array, chols: list[Array], h: Array, z: Array) -> None:
-        """Turn z into the largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
-        F = level_root(self.A[..., None], chols[self.index], sigma**-2)[0]
+    def _own(self, variances: Variances, h: Array, rng: np.random.Generator) -> Array:
+        """The largest batch's coefficients, given h = ZᵀΣ_y⁻¹(y − everything else)."""
+        F = level_root(self.A[..., None], variances.chols[self.index], variances.sigma[0] ** -2)[0]
         F = F if len(self.counts) == 1 else F.take(self.kinds, axis=2)
-        z[...] = draw_levels(F, h.reshape(z.shape), z)
+        return draw_levels(F, h.reshape(len(F), len(self.kinds), -1), rng)
 
-    def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
-        self._own(sigma, chols, self.ZW @ (contrast / sigma**2), z[0])
-
-    def draw(self, variances: Variances, contrast: Array, white: list[Array]) -> dict[int, Array]:
-        """The eliminated coefficients (K, J, S) by batch, given the residuals W @ contrast.
-
-        They are written over `white`, which holds standard normals in `shapes`.
-        """
-
-        def fill(part: slice) -> None:
-            sigma, _, chols, _ = variances.at(part)
-            self._draw(sigma[0], chols, contrast[:, part], *(z[..., part] for z in white))
-
-        work = self.work + 2 * self.A.size + 2 * len(self.ZW)
-        each(fill, stacked.chunks(contrast.shape[1], work), "Drawing")
-        return dict(zip(self.shapes, white, strict=True))
-
-
-class TwoTerms(Eliminated):
-    """The same for K = 2, where V's adjugate and determinant are linear in a few functions of θ.
-
-    The sums over levels then become matrix products with 1/|V_j|, which is all that a level costs.
-    """
-
-    def _tabulate(
-        self, model: Model, Q: sparse.csr_array, rest: sparse.csr_array | None, W: Array
-    ) -> None:
-        if self.table is None:
-            return
-        # V's coefficients on σ², Σ₁₁, Σ₁₂ and Σ₂₂.
-        R = self.squares.reshape(2, 2, -1, 4).transpose(3, 0, 1, 2)
-        V = np.array([np.eye(2)[..., None] + 0 * R[0], R[0], R[1] + R[2], R[3]])
-        adjugate = V[:, ::-1, ::-1] * np.array([[1, -1], [-1, 1]])[..., None]
-        table = self.table.reshape(-1, *V.shape[1:])
-        self.adjugates = np.einsum("uabk,mabk->muk", table, adjugate).reshape(-1, V.shape[-1])
-        traces = V[1:, 0, 0] + V[1:, 1, 1]
-        self.determinants = np.column_stack([V[0, 0, 0], *traces, self.volumes])
-        self.work = 2 * len(self.counts) + len(self.adjugates)
-
-    def _upper(self, sigma: Array, chols: list[Array]) -> tuple[Array, Array]:
-        if self.table is None:
-            return super()._upper(sigma, chols)
-        chol = chols[self.index]
-        Sigma = stacked.multiply(chol, stacked.transpose(chol))
-        terms = np.array([sigma**2, Sigma[0, 0], Sigma[0, 1], Sigma[1, 1]])
-        det = self.determinants @ np.vstack([terms * sigma**2, (chol[0, 0] * chol[1, 1]) ** 2])
-        log_det = self.counts @ np.log(det)
-        sums = (self.adjugates @ np.reciprocal(det, out=det)).reshape(4, -1, len(sigma))
-        return np.einsum("mus,ms->us", sums, terms) + self.within / sigma**2, log_det
+    def draw(self, variances: Variances, contrast: Array, rng: np.random.Generator) -> list[Array]:
+        """Each eliminated batch's coefficients (K, J, S), given the residuals W @ contrast."""
+        return [self._own(variances, self.ZW @ (contrast / variances.sigma**2), rng)]

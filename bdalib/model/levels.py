@@ -3,6 +3,7 @@
 import numpy as np
 
 from bdalib.numerics import Array, stacked
+from bdalib.numerics.deviates import normal
 
 
 def _sandwich(A: Array, chol: Array) -> Array:
@@ -49,8 +50,8 @@ def integrate_levels(upper: Array, A: Array, B: Array, chol: Array) -> Array:
     return np.where(lost, np.nan, stacked.log_determinant(L).sum(axis=0))
 
 
-def draw_levels(F: Array, h: Array, z: Array) -> Array:
-    """b ~ N(FᵀF h, FᵀF), (K, J, S), from standard normals z and h = ZᵀΣ_y⁻¹(y − the rest)."""
+def draw_levels(F: Array, h: Array, rng: np.random.Generator) -> Array:
+    """b ~ N(FᵀF h, FᵀF), (K, J, S), for h = ZᵀΣ_y⁻¹(y − the rest)."""
     white = stacked.apply(F, h)
-    white += z
+    white += normal(h.shape, rng)
     return stacked.apply(stacked.transpose(F), white)

@@ -5,19 +5,20 @@ take the Cholesky factor of the Gram matrix. Its diagonal holds |V_β|, its last
 what is left of y is the residual sum of squares: all that (14.15) needs.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bdalib import limits
-from bdalib.model.elimination import Eliminated, TwoTerms, eliminable
+from bdalib.model.elimination import Eliminated, eliminable
 from bdalib.model.model import Draws, Model, Variances
 from bdalib.model.nested import Nested
 from bdalib.model.reweighted import Reweighted
+from bdalib.model.two_terms import TwoTerms
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.deviates import normals_later
-from bdalib.numerics.parallel import each
+from bdalib.numerics.deviates import normal
+from bdalib.numerics.parallel import draw_each, each
 
 
 class Factor(NamedTuple):
@@ -38,7 +39,8 @@ class Marginal:
     """A model with its data reduced once, so that nothing here costs O(n) per draw."""
 
     def __init__(self, model: Model) -> None:
-        self.model, first = model, eliminable(model)
+        self.model = model
+        self.first = first = eliminable(model)
         self.rest = [i for i in range(len(model.effects)) if i not in first]
         others, W = [model.effects[i] for i in self.rest], model.coefficients.W
         self.starts = np.cumsum([0, *(effects.size for effects in others)])
@@ -49,7 +51,6 @@ class Marginal:
         )
         self.work = width**2
         self.levels: Eliminated | Reweighted | None = None
-        self._prepared: dict[int, Callable[[], list[Array]]] = {}
         if first and model.errors.fixed_diagonal:
             lead = model.effects[first[0]]
             limits.require_memory("the table of crossed levels", lead.size * width, cure)
@@ -106,19 +107,10 @@ class Marginal:
             each(evaluate, stacked.chunks(theta.shape[1], self.work), "Evaluating")
         )
 
-    def prepare(self, S: int, rng: np.random.Generator) -> None:
-        """Start on the random numbers for S draws, which do not depend on θ."""
-        shapes = [(self.starts[-1] + len(self.model.coefficients.T), S)]
-        eliminated = self.levels.shapes.values() if self.levels else ()
-        self._prepared[S] = normals_later([*shapes, *((*shape, S) for shape in eliminated)], rng)
-
-    def draw(self, theta: Array, rng: np.random.Generator, shrinkage: Array | None = None) -> Draws:
+    def draw(self, theta: Array, rng: Generator, shrinkage: Array | None = None) -> Draws:
         """All the coefficients from p(β, b | θ, y), one draw for each θ."""
-        S, effects = theta.shape[1], self.model.effects
-        if S not in self._prepared:
-            self.prepare(S, rng)
-        drawn, *white = self._prepared.pop(S)()
-        variances = self.model.unpack(theta)
+        S, effects, variances = theta.shape[1], self.model.effects, self.model.unpack(theta)
+        drawn = normal((self.starts[-1] + len(self.model.coefficients.T), S), rng)
 
         def solve(part: slice) -> None:
             extra = None if shrinkage is None else shrinkage[:, part]
@@ -128,8 +120,15 @@ class Marginal:
         each(solve, stacked.chunks(S, self.work), "Drawing")
         *others, gamma = np.split(drawn, self.starts[1:])
         b = {i: x.reshape(*effects[i].shape, S) for i, x in zip(self.rest, others, strict=True)}
-        if self.levels is not None:
-            b |= self.levels.draw(variances, np.vstack([-drawn, np.ones(S)]), white)
+        if (levels := self.levels) is not None:
+            contrast = np.vstack([-drawn, np.ones(S)])
+
+            def given(part: slice, stream: Generator) -> list[Array]:
+                return levels.draw(variances.at(part), contrast[:, part], stream)
+
+            shapes = [effects[i].shape for i in self.first]
+            work = levels.work + 3 * sum(effects[i].size for i in self.first)
+            b.update(zip(self.first, draw_each(given, shapes, S, work, rng), strict=True))
         return Draws(theta, gamma, [b[i] for i in range(len(b))], np.empty((0, S)))
 
 

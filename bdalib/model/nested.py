@@ -7,7 +7,7 @@ from bdalib import limits
 from bdalib.design.design import spread
 from bdalib.model.elimination import Eliminated
 from bdalib.model.levels import draw_levels, integrate_levels, level_root
-from bdalib.model.model import Model
+from bdalib.model.model import Model, Variances
 from bdalib.numerics import Array, stacked
 
 
@@ -15,7 +15,7 @@ class Nested(Eliminated):
     """`Eliminated`, with an outer batch gone too. The inner one never links two of its levels."""
 
     def __init__(self, model: Model, index: int, outer: int, others: list[int]) -> None:
-        self.outer = outer
+        self.outer, self.outer_shape = outer, model.effects[outer].shape
         super().__init__(model, index, others)
 
     def _tabulate(
@@ -43,12 +43,11 @@ class Nested(Eliminated):
         table = sparse.hstack([table, sparse.csr_array(within)], format="csr")
         self.outer_table = table.toarray() if table.shape[1] <= 64 else table
         self.work += 2 * within.size
-        self.shapes[self.outer] = outer.shape
 
     def _outer(self, sigma: Array, inverse: Array) -> tuple[Array, Array]:
         """Z_oᵀV⁻¹Z_o (M, M, levels, S) and Z_oᵀV⁻¹W (M, p, levels, S)."""
         both = self.outer_table @ np.vstack([inverse.reshape(-1, len(sigma)), sigma**-2])
-        M, levels = self.shapes[self.outer]
+        M, levels = self.outer_shape
         both = both.reshape(M, -1, levels, len(sigma))
         return both[:, :M], both[:, M:]
 
@@ -58,10 +57,11 @@ class Nested(Eliminated):
         log_det += integrate_levels(upper, *self._outer(sigma, inverse), chols[self.outer])
         return upper, log_det
 
-    def _draw(self, sigma: Array, chols: list[Array], contrast: Array, *z: Array) -> None:
+    def draw(self, variances: Variances, contrast: Array, rng: np.random.Generator) -> list[Array]:
+        (sigma,), _, chols, _ = variances
         A, B = self._outer(sigma, self._inverse(sigma, chols)[0])
         F = level_root(A, chols[self.outer])[0]
-        z[1][...] = outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), z[1])
+        outer = draw_levels(F, np.einsum("mpos,ps->mos", B, contrast), rng)
         h = self.ZW @ (contrast / sigma**2)
         h -= stacked.apply(self.ZZ, (outer / sigma**2)[:, self.parents]).reshape(h.shape)
-        self._own(sigma, chols, h, z[0])
+        return [self._own(variances, h, rng), outer]

@@ -25,11 +25,11 @@ class Reweighted:
         assert isinstance(model.errors, Independent)
         self.errors, self.index, self.whole = model.errors, index, model.errors.reduce(W)
         self.table = level_table(model.effects[index], self.errors, W)
-        self.shapes, self.work = {index: model.effects[index].shape}, 2 * sum(self.table.shape)
+        self.shape, self.work = model.effects[index].shape, 2 * sum(self.table.shape)
 
     def _sums(self, variances: Variances) -> tuple[Array, Array]:
         """Z_jᵀΣ_y⁻¹Z_j (K, K, J, S) and Z_jᵀΣ_y⁻¹W (K, p, J, S)."""
-        (K, J), (sigma, shape, *_) = self.shapes[self.index], variances
+        (K, J), (sigma, shape, *_) = self.shape, variances
         both = self.table @ np.exp(-self.errors.log_variance(self.errors.traits, sigma, shape))
         both = both.reshape(K, -1, J, sigma.shape[1])
         return both[:, :K], both[:, K:]
@@ -46,13 +46,8 @@ class Reweighted:
         each(integrate, stacked.chunks(len(log_det), self.work), "Evaluating")
         return upper[stacked.places(len(gram))], log_det
 
-    def draw(self, variances: Variances, contrast: Array, white: list[Array]) -> dict[int, Array]:
-        """The batch's coefficients given the residuals W @ contrast, written over `white`."""
-
-        def fill(part: slice) -> None:
-            (A, B), z = self._sums(some := variances.at(part)), white[0][..., part]
-            h = np.einsum("kpjs,ps->kjs", B, contrast[:, part])
-            z[...] = draw_levels(level_root(A, some.chols[self.index])[0], h, z)
-
-        each(fill, stacked.chunks(contrast.shape[1], self.work), "Drawing")
-        return {self.index: white[0]}
+    def draw(self, variances: Variances, contrast: Array, rng: np.random.Generator) -> list[Array]:
+        """The batch's coefficients, given the residuals W @ contrast."""
+        A, B = self._sums(variances)
+        h = np.einsum("kpjs,ps->kjs", B, contrast)
+        return [draw_levels(level_root(A, variances.chols[self.index])[0], h, rng)]

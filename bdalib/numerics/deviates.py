@@ -1,7 +1,5 @@
 """Standard normal deviates in bulk, which are much of the cost of drawing many coefficients."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from math import prod
 
 import numpy as np
@@ -26,20 +24,3 @@ def normal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         np.subtract(across, r, out=r)
         t *= across
     return result[:count].reshape(shape)
-
-
-def normals_later(
-    shapes: Sequence[tuple[int, ...]], rng: np.random.Generator
-) -> Callable[[], list[Array]]:
-    """Start on arrays of standard normals, and return a function that waits for them.
-
-    Many are drawn in the background, from a stream of their own, so timing changes no result.
-    There each array is one call, which leaves the interpreter free.
-    """
-    if sum(map(prod, shapes)) < 200_000:
-        drawn = [normal(shape, rng) for shape in shapes]
-        return lambda: drawn
-    stream, pool = np.random.default_rng(rng.integers(2**63, size=2)), ThreadPoolExecutor(1)
-    future = pool.submit(lambda: [stream.standard_normal(shape) for shape in shapes])
-    pool.shutdown(wait=False)
-    return future.result

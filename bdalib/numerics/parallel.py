@@ -4,6 +4,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
+import numpy as np
+
+from bdalib.numerics import Array
+from bdalib.numerics.stacked import chunks
 from bdalib.progress import progress
 
 
@@ -15,3 +19,27 @@ def each[R](task: Callable[[slice], R], parts: Sequence[slice], what: str) -> li
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(lambda part: context.copy().run(task, part), parts)
         return [result for _, result in zip(progress(parts, what), results, strict=True)]
+
+
+def draw_each(
+    task: Callable[[slice, np.random.Generator], list[Array]],
+    shapes: Sequence[tuple[int, ...]],
+    size: int,
+    work: int,
+    rng: np.random.Generator,
+) -> list[Array]:
+    """Arrays (*shape, size), which the task draws a part at a time. One draw takes `work` numbers.
+
+    Each part has a stream of its own, so timing changes no result.
+    """
+    if len(parts := chunks(size, work)) == 1:
+        return task(parts[0], rng)
+    drawn, key = [np.empty((*shape, size)) for shape in shapes], rng.integers(2**63)
+
+    def fill(part: slice) -> None:
+        stream = np.random.default_rng([key, part.start])
+        for whole, values in zip(drawn, task(part, stream), strict=True):
+            whole[..., part] = values
+
+    each(fill, parts, "Drawing")
+    return drawn

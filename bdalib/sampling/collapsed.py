@@ -16,7 +16,6 @@ from bdalib.design.design import spread
 from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.model import Model
 from bdalib.numerics import stacked
-from bdalib.numerics.deviates import normal
 from bdalib.sampling.gibbs import draw_batch, draw_normal, expand
 from bdalib.sampling.integrated import Covariance, OneSD
 from bdalib.sampling.moves import is_mild
@@ -82,4 +81,4 @@ def _draw_with_common(state: State, data: Evidence, rng: Generator) -> None:
     h -= B.transposed_times(stacked.apply(stacked.transpose(F), stacked.apply(F, data.h)))[:-1]
     state.gamma += (change := draw_normal(precision, h, rng))
     data.h -= B.times(change)
-    state.b[data.index] = draw_levels(F, data.h, normal(data.h.shape, rng))
+    state.b[data.index] = draw_levels(F, data.h, rng)

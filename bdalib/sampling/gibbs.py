@@ -7,7 +7,6 @@ from bdalib.model.covariance import Block
 from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.priors import InverseWishart
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.deviates import normal
 from bdalib.sampling.moves import accepted, draw_log_sd
 from bdalib.sampling.noise import draw_noise
 from bdalib.sampling.shrinkage import draw_shrinkage
@@ -45,7 +44,7 @@ def draw_normal(precision: Array, h: Array, rng: Generator) -> Array:
 def draw_batch(state: State, data: Evidence, rng: Generator) -> None:
     """One batch's coefficients given everything else: a small regression for each level."""
     F, _ = level_root(data.A, data.effects.unpack(state.theta)[0])
-    state.b[data.index] = draw_levels(F, data.h, normal(data.h.shape, rng))
+    state.b[data.index] = draw_levels(F, data.h, rng)
 
 
 def draw_variances(state: State, rng: Generator) -> None:

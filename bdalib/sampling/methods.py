@@ -12,7 +12,6 @@ from bdalib.errors import ConvergenceError, ModelError, some
 from bdalib.model.elimination import eliminable
 from bdalib.model.marginal import Marginal
 from bdalib.model.model import Draws, Model
-from bdalib.model.noise.dense import Field
 from bdalib.model.noise.independent import Independent
 from bdalib.model.one_scale import Diagonal, ScaleFree
 from bdalib.model.priors import Horseshoe
@@ -103,7 +102,6 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
         marginal = Diagonal(model)
     else:
         marginal = Marginal(model)
-        marginal.prepare(size, rng)
     sampler = Independence(marginal.log_density, start, rng) if len(start) > 1 else None
     for attempt in range(6):
         repeats = 0
@@ -112,8 +110,7 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
             theta, repeats = sampler.run(chains, draws, effort=1 + attempt)
         elif len(start):
             algorithm = "a grid on the marginal"
-            reach = 3.5 if isinstance(model.errors, Field) else 40  # each far range is costly
-            theta = sample_grid(marginal.log_density, start[0], size, rng, reach)
+            theta = sample_grid(marginal.log_density, start[0], size, rng, model.errors.reach)
         else:
             algorithm, theta = "exact draws", np.empty((0, size))
         yield judge(model, marginal.draw(theta, rng), algorithm, chains, repeats=repeats)
@@ -151,7 +148,8 @@ class _Plan(NamedTuple):
 
 
 def _leapfrog(model: Model) -> _Plan:
-    return _Plan(Lasso(model), "Hamiltonian moves within Gibbs", model.design.X.shape[1] ** 2 // 10)
+    work = model.design.X.shape[1] ** 2 // 10
+    return _Plan(Lasso(model), "Hamiltonian moves within Gibbs", work, 24)
 
 
 def _gibbs(model: Model) -> _Plan:

@@ -13,6 +13,8 @@ from bdalib.design.constraints import Constraints
 from bdalib.model.marginal import Factor, Marginal
 from bdalib.model.model import Draws
 from bdalib.numerics import Array, stacked
+from bdalib.numerics.deviates import normal
+from bdalib.numerics.parallel import each
 
 
 def truncated_normal(low: Array, high: Array, u: Array) -> tuple[Array, Array]:
@@ -80,22 +82,27 @@ class Truncated:
 
     def log_density(self, points: Array) -> Array:
         """The marginal density of θ times the weight, for points (d + rank, S)."""
-        result = np.empty(points.shape[1])
-        for part in stacked.chunks(len(result), self.work):
+
+        def evaluate(part: slice) -> Array:
             variances = self.marginal.model.unpack(points[: -self.rank, part])
             factor = self.marginal.factor(variances)
             log_weight = self._directions(factor, points[-self.rank :, part])[2]
-            result[part] = variances.log_prior + factor.log_likelihood + log_weight
-        return result
+            return variances.log_prior + factor.log_likelihood + log_weight
+
+        parts = stacked.chunks(points.shape[1], self.work)
+        return np.concatenate(each(evaluate, parts, "Evaluating"))
 
     def draw(self, points: Array, rng: np.random.Generator) -> Draws:
         """The coefficients that the points stand for, with the free directions drawn afresh."""
         theta, u = points[: -self.rank], points[-self.rank :]
-        gamma = rng.standard_normal((self.basis.shape[1], u.shape[1]))
-        for part in stacked.chunks(u.shape[1], self.work):
+        gamma = normal((self.basis.shape[1], u.shape[1]), rng)
+
+        def solve(part: slice) -> None:
             factor = self.marginal.factor(self.marginal.model.unpack(theta[:, part]))
             Q, e, _ = self._directions(factor, u[:, part])
             z = gamma[:, part]
             z = z + stacked.apply(stacked.transpose(Q), e - stacked.apply(Q, z))
             gamma[:, part] = stacked.solve(factor.L, factor.c + z, transposed=True)
+
+        each(solve, stacked.chunks(u.shape[1], self.work), "Drawing")
         return Draws(theta, gamma, [], np.empty((0, u.shape[1])))

@@ -39,6 +39,7 @@ class Errors(ABC):
     size = 0
     known_scale = False
     fixed_diagonal = False  # whether Σ_y is σ² times a known diagonal
+    reach = 40.0  # how far each way a grid first looks for the posterior
     sigma_groups: Grouping | None = None
     priors: tuple[tuple[str, str], ...] = ()  # the shape's, in words
 

@@ -93,6 +93,8 @@ class Spatial(Noise):
 class Field(Errors):
     """Spatial errors. The shape is log(range / typical range), then the nugget's logit."""
 
+    reach = 3.5  # each far range costs a factorisation
+
     def __init__(self, frame: Frame, names: list[str], *, nugget: bool) -> None:
         super().__init__(frame)
         cure = "Average the rows within cells, or use a varying intercept for regions."
