@@ -1,5 +1,6 @@
 """The one place where a user's data are read and checked."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -44,12 +45,18 @@ def _to_pandas(data: Any) -> pd.DataFrame:
     return table
 
 
+def _distinct(column: pd.Series) -> tuple[Array, list[Any]]:
+    """Codes, with −1 for a missing cell, and the values that they stand for."""
+    codes, values = column.array.factorize()
+    return codes, values.tolist()
+
+
 def _blank(column: pd.Series) -> Array:
     """Which cells are missing, or text with nothing in it."""
     if types.is_numeric_dtype(column):
         return np.asarray(column.array.isna())
-    codes, values = column.array.factorize()
-    return np.array([*(not str(value).strip() for value in values.tolist()), True])[codes]
+    codes, values = _distinct(column)
+    return np.array([*(not str(value).strip() for value in values), True])[codes]
 
 
 class Frame:
@@ -96,9 +103,9 @@ class Frame:
                 f"Column {name!r} has missing values (NaN or blank) in {self.rows(missing)}. "
                 "Fill them in or drop those rows."
             )
-        return self._checked.setdefault(
-            name, column.infer_objects() if column.dtype == object else column
-        )
+        if column.dtype == object and types.infer_dtype(column) != "string":
+            column = column.infer_objects()
+        return self._checked.setdefault(name, column)
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds labels, rather than numbers or numbers that were read as text."""
@@ -107,9 +114,9 @@ class Frame:
             return True
         if types.infer_dtype(column) not in ("string", "mixed", "mixed-integer"):
             return False
-        counts = column.astype(str).value_counts()
-        numeric = counts.index.str.fullmatch(_LOOKS_NUMERIC)
-        return bool(max(numeric.mean(), counts[numeric].sum() / len(column)) <= 0.5)
+        codes, values = _distinct(column)
+        numeric = np.array([bool(re.fullmatch(_LOOKS_NUMERIC, str(value))) for value in values])
+        return bool(max(numeric.mean(), numeric[codes].mean()) <= 0.5)
 
     def numbers(self, name: str) -> Array:
         """A column as finite floats."""

@@ -68,6 +68,11 @@ def parse(formula: str, columns: Iterable[str] = ()) -> Parsed:
     """Parse 'y ~ x + (x | g)'. The bars are cut out first; formulaic reads everything else."""
     if not isinstance(formula, str):
         raise ModelError(f"The formula must be a string, {_EXAMPLE}.")
+    return _parse(formula, tuple(columns))
+
+
+@lru_cache
+def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
     with reading(f"the formula {formula!r}"):
         tokens = list(tokenize(formula))
     # Positions of the operators and brackets that are not inside a name or a Python call.

@@ -11,7 +11,7 @@ from bdalib.design.design import Design
 from bdalib.model.priors import Horseshoe, Laplace, MvNormal, Normal, Prior
 from bdalib.model.regression import require_full_rank
 from bdalib.numerics import Array
-from bdalib.numerics.qr import Columns, centre, constant_column
+from bdalib.numerics.qr import Columns, centre, constant_column, triangular
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Coefficients:
         normal = {key: p for key, p in priors.items() if isinstance(p, Normal | MvNormal)}
         sparse = {key: p for key, p in priors.items() if isinstance(p, Laplace | Horseshoe)}
         informed, last = ([j for key in keys for j in key] for keys in (normal, sparse))
-        flat = np.setdiff1d(np.arange(k), informed + last)
+        flat = np.delete(np.arange(k), informed + last)
 
         ones = constant_column(design.X)
         A, U = centre(design.X, design.y, ones if ones in flat else None)
@@ -65,7 +65,7 @@ class Coefficients:
         # Prior rows and their columns go first, which keeps QR stable however tight they are.
         order, free = [*informed, *flat, *last, k], k - len(last)
         scale = float(np.linalg.norm(columns.R[:, k])) / np.sqrt(n) or 1.0
-        R = np.linalg.qr(np.vstack([rows, columns.R / scale])[:, order], mode="r")
+        R = triangular(np.vstack([rows, columns.R / scale])[:, order])
         basis = np.eye(k + 1)
         basis[:free, free:] = -R[:free, free:]
         basis[:free] = solve_triangular(R[:free, :free], basis[:free])

@@ -84,10 +84,11 @@ def _improper_tails(model: Model) -> dict[str, _Tail]:
 
 def _added_rank(model: Model, tails: list[_Tail], enough: float) -> float:
     """rank[X₀, Z] − rank X₀, or infinity if a count shows that it exceeds `enough`."""
-    Z = sparse.hstack([spread(t.grouping.codes, t.z, len(t.grouping)) for t in tails], format="csc")
-    norms, X0 = np.sqrt(Z.power(2).sum(axis=0)), model.design.X[:, model.coefficients.flat]
-    if len(tails) == 1 and np.count_nonzero(norms) - X0.shape[1] > enough:
+    norms = np.sqrt(np.hstack([np.bincount(t.grouping.codes, t.z[:, 0] ** 2) for t in tails]))
+    if len(tails) == 1 and np.count_nonzero(norms) - len(model.coefficients.flat) > enough:
         return np.inf
+    Z = sparse.hstack([spread(t.grouping.codes, t.z, len(t.grouping)) for t in tails], format="csc")
+    X0 = model.design.X[:, model.coefficients.flat]
     Z = Z[:, norms > 0].multiply(1 / norms[norms > 0]).tocsc()
     shared = Z.T @ np.linalg.qr(centre(X0, model.design.y, constant_column(X0))[0][:, :-1])[0]
     return int((np.linalg.eigvalsh((Z.T @ Z).toarray() - shared @ shared.T) > 1e-10).sum())

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from bdalib import limits
 from bdalib.numerics import Array
 
 _OFFSETS = np.arange(-5, 7)
@@ -70,6 +71,8 @@ def condense(u: Array, W: Array, spacing: float) -> tuple[Array, Array, Array]:
     """
     order, p = u.argsort(), W.shape[1]
     nodes = _nodes(cells := np.floor(u[order] / spacing).astype(int))
+    what = f"{len(nodes):,} tables of {p:,} × {p:,} cross-products"
+    limits.require_memory(what, len(nodes) * p * p, "Use fewer coefficients.")
     counts, tables = np.zeros(len(nodes)), np.zeros((len(nodes), p, p))
     ends = {*np.flatnonzero(np.diff(cells)) + 1, *range(0, len(u), 1 + 20_000 // p), len(u)}
     for start, stop in pairwise(sorted(ends)):

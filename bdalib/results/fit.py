@@ -167,6 +167,7 @@ def require_counts(**counts: tuple[object, int]) -> None:
             raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}.")
 
 
+@sampling()
 def fit(
     formula: str,
     data: Any,
@@ -243,15 +244,14 @@ def fit(
     require_proper(model)
 
     rng = np.random.default_rng(seed)
-    with sampling():
-        if method == "auto":
-            sample = methods.auto(model, region, chains, draws, rng)
-        elif method == "nuts":
-            from bdalib.sampling.nuts import sample_nuts
+    if method == "auto":
+        sample = methods.auto(model, region, chains, draws, rng)
+    elif method == "nuts":
+        from bdalib.sampling.nuts import sample_nuts
 
-            sample = sample_nuts(model, chains, draws, rng, warmup=burn, centered=centered)
-        else:
-            sample = methods.teaching(
-                model, method, chains, draws, rng, warmup=burn, initial_sd=initial_sd
-            )
+        sample = sample_nuts(model, chains, draws, rng, warmup=burn, centered=centered)
+    else:
+        sample = methods.teaching(
+            model, method, chains, draws, rng, warmup=burn, initial_sd=initial_sd
+        )
     return Fit(formula, noise, model, region, method, chains, sample)
