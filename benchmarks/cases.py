@@ -135,4 +135,9 @@ HELD_OUT = {
         "lifeExp ~ np.log(gdpPercap) + (1 | continent / country) + (1 | year)",
         _from_r("gapminder::gapminder"),
     ),
+    "solder": Case(
+        "np.sqrt(skips) ~ Opening * Solder * Mask + PadType + Panel",
+        _from_r("rpart::solder"),
+        anova=True,
+    ),
 }

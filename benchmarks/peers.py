@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import bdalib as bda
 from bdalib.numerics import Array
+from benchmarks.anova_peer import anova_forms
 from benchmarks.draws import MEASURED, least_ess, scalars
 
 CORES = 2  # and chains: one a core spends less on warm-up than four would
@@ -93,28 +94,8 @@ class Peer:
 
 def forms(result: bda.Fit | bda.Anova) -> dict[str, Callable[[], pm.Model]]:
     """The PyMC models to try: both forms wherever there are two."""
-    build = partial(_factorial, result) if isinstance(result, bda.Anova) else result.to_pymc
-    if isinstance(result, bda.Fit) and not {"sd", "tau"} & set(result.idata["posterior"]):
-        return {"one form": build}
-    return {"non-centred": partial(build, centered=False), "centred": partial(build, centered=True)}
-
-
-def _factorial(result: bda.Anova, *, centered: bool) -> pm.Model:
-    """A complete factorial with one row a cell, as an array that the batches broadcast against."""
-    design, prior = result.design, result.priors[0]
-    assert isinstance(prior, bda.priors.HalfT)
-    # The longest axes go last, where they make the inner loops.
-    factors = sorted((batch for batch in design.batches if len(batch.by) == 1), key=len)
-    y = np.empty([len(factor) for factor in factors])
-    y[tuple(factor.codes for factor in factors)] = design.y
-    with pm.Model() as model:
-        sigma = pm.HalfStudentT("sigma", nu=prior.df, sigma=prior.scale, shape=len(design.names))
-        mean = design.y.mean() + pm.Flat("mu")
-        for m, batch in enumerate(design.batches):
-            shape = tuple(len(factor) if factor.name in batch.by else 1 for factor in factors)
-            if centered:
-                mean = mean + pm.Normal(f"batch{m}", 0, sigma[m], shape=shape)
-            else:
-                mean = mean + sigma[m] * pm.Normal(f"batch{m}", shape=shape)
-        pm.Normal("y", mean, sigma[-1], observed=y)
-    return model
+    if isinstance(result, bda.Anova):
+        return anova_forms(result)
+    if not {"sd", "tau"} & set(result.idata["posterior"]):
+        return {"one form": result.to_pymc}
+    return {"non-centred": result.to_pymc, "centred": partial(result.to_pymc, centered=True)}

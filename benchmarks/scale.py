@@ -42,6 +42,7 @@ class Cost(NamedTuple):
     """What one call took. The memory is the whole process's peak, data and imports included."""
 
     seconds: float
+    user_seconds: float  # on the processor, but not in the operating system
     gigabytes: float
     ess: float
 
@@ -53,11 +54,12 @@ def _alone[T](function: Callable[..., T], *args: object) -> T:
 
 def _cost(call: Callable[[], bda.Fit | bda.Anova]) -> Cost:
     bda.fit("y ~ 1", {"y": [0, 1, 3, 4]})  # imports have a row of their own
-    start = perf_counter()
+    before, start = resource.getrusage(resource.RUSAGE_SELF), perf_counter()
     result = call()
-    seconds, peak = perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds, after = perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
     ess = least_ess(scalars(result.idata["posterior"].to_dataset()))
-    return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, ess)
+    peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Cost(seconds, after.ru_utime - before.ru_utime, peak, ess)
 
 
 def _case(name: str) -> Cost:
@@ -117,16 +119,17 @@ def _afterwards(name: str) -> dict[str, float]:
 
 def report() -> None:
     """Print every table."""
-    header("Case", "Seconds", "Peak memory (GB)", "Least bulk ESS")
+    header("Case", "Seconds", "User time (s)", "Peak memory (GB)", "Least bulk ESS")
     for name in ("insteval", "anova"):
         row(name, *map(figure, _alone(_case, name)))
 
-    header("Simulated", "Rows", "Groups", "Seconds", "Peak memory (GB)", "Time ×", "Memory ×")
+    costs = "Seconds", "User time (s)", "Peak memory (GB)"
+    header("Simulated", "Rows", "Groups", *costs, "Time ×", "User time ×", "Memory ×")
     for model, sizes in SERIES:
         before = None
         for rows, groups in sizes:
-            cost = _alone(_simulated, model, rows, groups)[:2]
-            growth = map(figure, np.divide(cost, before)) if before else ["", ""]
+            cost = _alone(_simulated, model, rows, groups)[:3]
+            growth = map(figure, np.divide(cost, before)) if before else [""] * 3
             row(model, f"{rows:,}", f"{groups:,}", *map(figure, cost), *growth)
             before = cost
 

@@ -30,7 +30,7 @@ def test_agreement_allows_for_slow_mixing_but_not_for_bias():
     assert not agree(ours, chains(1) * (1 + 0.3 * one))
 
 
-@pytest.mark.parametrize("name", [name for name in CASES | HELD_OUT if name != "anova"])
+@pytest.mark.parametrize("name", [k for k, case in (CASES | HELD_OUT).items() if not case.anova])
 def test_every_case_can_be_built(name):
     case = (CASES | HELD_OUT)[name]
     frame = case.load()
