@@ -44,7 +44,7 @@ class Marginal:
         self.rest = [i for i in range(len(model.effects)) if i not in first]
         others, W = [model.effects[i] for i in self.rest], model.coefficients.W
         self.starts = np.cumsum([0, *(effects.size for effects in others)])
-        width = self.starts[-1] + W.shape[1]
+        self.width = width = self.starts[-1] + W.shape[1]
         cure = "Use method='auto', with independent errors."
         limits.require_at_most(
             "coefficients in one dense block", width - 1, limits.MAX_COLUMNS, cure
@@ -98,30 +98,39 @@ class Marginal:
 
     def log_density(self, theta: Array) -> Array:
         """log p(θ | y) up to a constant, (S,), as in (14.15). NaN where rounding defeats it."""
+        return self.density_and_draws(theta, None)[0]
 
-        def evaluate(part: slice) -> Array:
-            variances = self.model.unpack(theta[:, part])
-            return self.factor(variances).log_likelihood + variances.log_prior
+    def density_and_draws(
+        self, theta: Array, rng: Generator | None, shrinkage: Array | None = None
+    ) -> Array:
+        """The log density in a first row, above a draw of the dense coefficients given each θ.
 
-        return np.concatenate(
-            each(evaluate, stacked.chunks(theta.shape[1], self.work), "Evaluating")
-        )
+        A draw costs little beside the factor. Without `rng` there are none.
+        """
+        S, variances = theta.shape[1], self.model.unpack(theta)
+        result = np.empty((1, S)) if rng is None else normal((self.width, S), rng)
+
+        def evaluate(part: slice) -> None:
+            extra = None if shrinkage is None else shrinkage[:, part]
+            L, c, *_ = factor = self.factor(variances.at(part), extra)
+            result[0, part] = factor.log_likelihood + variances.log_prior[part]
+            if rng is not None:
+                result[1:, part] = stacked.solve(L, c + result[1:, part], transposed=True)
+
+        each(evaluate, stacked.chunks(S, self.work), "Evaluating")
+        return result
 
     def draw(self, theta: Array, rng: Generator, shrinkage: Array | None = None) -> Draws:
         """All the coefficients from p(β, b | θ, y), one draw for each θ."""
-        S, effects, variances = theta.shape[1], self.model.effects, self.model.unpack(theta)
-        drawn = normal((self.starts[-1] + len(self.model.coefficients.T), S), rng)
+        return self.complete(theta, self.density_and_draws(theta, rng, shrinkage)[1:], rng)
 
-        def solve(part: slice) -> None:
-            extra = None if shrinkage is None else shrinkage[:, part]
-            L, c, *_ = self.factor(variances.at(part), extra)
-            drawn[:, part] = stacked.solve(L, c + drawn[:, part], transposed=True)
-
-        each(solve, stacked.chunks(S, self.work), "Drawing")
+    def complete(self, theta: Array, drawn: Array, rng: Generator) -> Draws:
+        """The same, given draws of the dense coefficients."""
+        S, effects = theta.shape[1], self.model.effects
         *others, gamma = np.split(drawn, self.starts[1:])
         b = {i: x.reshape(*effects[i].shape, S) for i, x in zip(self.rest, others, strict=True)}
         if (levels := self.levels) is not None:
-            contrast = np.vstack([-drawn, np.ones(S)])
+            variances, contrast = self.model.unpack(theta), np.vstack([-drawn, np.ones(S)])
 
             def given(part: slice, stream: Generator) -> list[Array]:
                 return levels.draw(variances.at(part), contrast[:, part], stream)

@@ -112,6 +112,10 @@ class ScalePrior(Prior, ABC):
     def log_density(self, log_sd: Array) -> Array:
         """The log density of log sd, up to a constant."""
 
+    def slope(self, sd: Array) -> Array:
+        """The derivative of `log_density`, to about six digits."""
+        return (self.log_density(np.log(sd) + 1e-6) - self.log_density(np.log(sd))) / 1e-6
+
     @property
     def powers(self) -> tuple[float, float]:
         """The powers of sd that the density of sd follows near zero and near infinity."""
@@ -165,6 +169,9 @@ class HalfT(ScalePrior):
     def log_density(self, log_sd: Array) -> Array:
         square = np.exp(2 * log_sd - (2 * log(self.scale) + log(self.df)))
         return log_sd - (self.df + 1) / 2 * np.log1p(square)
+
+    def slope(self, sd: Array) -> Array:
+        return (self.df + 1) / (1 + sd * sd / (self.df * self.scale**2)) - self.df
 
     @property
     def powers(self) -> tuple[float, float]:

@@ -58,17 +58,17 @@ class Strata:
 
     def __call__(self, x: Array) -> Slope:
         """The log density (C,) and its gradient (M + 1, C)."""
-        sigma, tanh, step = self.sigma(x), np.tanh(self.width * x), 1e-6
-        variance, log_sigma = sigma**2, np.log(sigma)
-        expected = self.expected @ variance
-        ratio, priors = self.sum_sq / expected, np.empty_like(x)
+        sigma, tanh = self.sigma(x), np.tanh(self.width * x)
+        expected = self.expected @ (variance := sigma**2)
+        ratio = self.sum_sq / expected
         slope = variance * (self.expected.T @ ((ratio - self.df) / expected)) + tanh**2 - 1
         for prior, rows in self.shared.items():
-            priors[rows] = density = prior.log_density(log_sigma[rows])
-            slope[rows] += (prior.log_density(log_sigma[rows] + step) - density) / step
+            slope[rows] += prior.slope(sigma[rows])
 
         def value() -> Array:
-            terms = priors - 0.5 * (self.df * np.log(expected) + ratio) - np.log(np.abs(tanh))
+            terms = -0.5 * (self.df * np.log(expected) + ratio) - np.log(np.abs(tanh))
+            for prior, rows in self.shared.items():
+                terms[rows] += prior.log_density(np.log(sigma[rows]))
             return terms.sum(axis=0)
 
         return value, slope * self.width / tanh

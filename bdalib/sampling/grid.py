@@ -25,8 +25,8 @@ def sample_grid(
     low, high, cells = start - reach, start + reach, int(6.4 * reach)
     while True:
         points, width = np.linspace(low, high, cells, retstep=True)
-        values = np.pad(log_density(points[None]), 1, constant_values=np.nan)
-        values -= np.nanmax(values, initial=-np.inf)
+        values = np.concatenate([[np.nan], log_density(points[None]), [np.nan]])
+        values -= np.fmax.reduce(values)
         if reach < 40 and not values[[1, -2]].max() < -20:
             return sample_grid(log_density, start, size, rng, 2 * reach if reach < 5 else 40)
         unknown, reach = np.isnan(values), 40

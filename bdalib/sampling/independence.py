@@ -1,5 +1,6 @@
 """Independence Metropolis. No proposal depends on the chain, so all are evaluated in one batch."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from bdalib.numerics import Array
 from bdalib.sampling.grid import BEYOND_PRECISION, LogDensity
 from bdalib.sampling.mode import find_mode
 from bdalib.sampling.proposal import Proposal
+
+# Points ↦ their log density in a first row, above exact draws of other unknowns given each.
+type Joint = Callable[[Array, np.random.Generator], Array]
 
 _POWER = 0.35  # the proposal's wide part is fitted to this power of the density
 _BURN = 10
@@ -26,7 +30,7 @@ class Weighted(NamedTuple):
 class Chains(NamedTuple):
     """Draws, chain after chain."""
 
-    points: Array  # (d + uniforms, chains·draws)
+    points: Array  # (d + uniforms + what was drawn with them, chains·draws)
     repeats: int  # the ordered pairs of them that are one proposal, held
 
 
@@ -82,11 +86,15 @@ class Independence:
                 break
             size += size // 3 * bool(stage)
 
-    def weigh(self, size: int) -> Weighted:
+    def weigh(self, size: int, joint: Joint | None = None) -> Weighted:
         """Propose, and weigh against the target."""
         theta, log_q = self.proposal.draw(size, self.rng)
         points = np.vstack([theta, self.rng.uniform(1e-300, 1, (self.uniforms, size))])
-        log_target = self.log_density(points)
+        if joint:
+            found = joint(points, self.rng)
+            log_target, points = found[0], np.vstack([points, found[1:]])
+        else:
+            log_target = self.log_density(points)
         log_w = log_target - log_q
         # The proposal's wide part strays beyond what rounding allows; the bulk must not.
         unknown = np.isnan(log_w)
@@ -107,7 +115,7 @@ class Independence:
             theta = sample.points[: self.d].compress(used, axis=1)
             self.proposal = Proposal.fit(theta, _flattened(log_w, least), wide)
 
-    def run(self, chains: int, draws: int, effort: int = 1) -> Chains:
+    def run(self, chains: int, draws: int, effort: int = 1, joint: Joint | None = None) -> Chains:
         """Nearly independent draws.
 
         Rejection comes first: a proposal survives if its weight w exceeds uc, for a uniform u.
@@ -121,7 +129,7 @@ class Independence:
         count = chains * (draws + _BURN)
         for _ in range(6):
             surplus = effort * np.clip(1.25 / self.efficiency, 1.75, 16)
-            self.last = sample = self.weigh(int(surplus * count))
+            self.last = sample = self.weigh(int(surplus * count), joint)
             priorities = sample.weights / (1 - self.rng.random(len(sample.weights)))
             order = np.argpartition(-priorities, count)
             if (c := priorities[order[count]]) and sample.weights.sum() > min(200, count / 10):
@@ -138,7 +146,7 @@ class Independence:
         stays = np.bincount(visited := at.take(path).ravel())
         points = sample.points.take(visited, axis=1)
         if np.isnan(sample.log_target).any():
-            self._require_room(points[:, :: 1 + count // 500])
+            self._require_room(points[: self.d + self.uniforms, :: 1 + count // 500])
         return Chains(points, int(stays @ (stays - 1)))
 
     def _require_room(self, points: Array) -> None:

@@ -33,6 +33,7 @@ SWEEPS = {
 }
 MAX_MARGINAL_PARAMETERS = 12  # beyond this a fitted proposal is no longer close enough
 MAX_THINNING = 256
+_ATTEMPTS = 6
 
 
 class Sample(NamedTuple):
@@ -95,27 +96,30 @@ def _marginal_is_cheap(model: Model) -> bool:
 
 def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Iterator[Sample]:
     marginal: Marginal | Diagonal | ScaleFree
-    start, size = model.start, chains * draws
+    start = model.start
     if ScaleFree.applies(model):
         marginal, start = ScaleFree(model), start[:-1]
-    elif Diagonal.applies(model):
-        marginal = Diagonal(model)
     else:
-        marginal = Marginal(model)
-    sampler = Independence(marginal.log_density, start, rng) if len(start) > 1 else None
-    for attempt in range(6):
-        repeats = 0
-        if sampler:
-            algorithm = "independence Metropolis on the marginal"
-            theta, repeats = sampler.run(chains, draws, effort=1 + attempt)
-        elif len(start):
-            algorithm = "a grid on the marginal"
-            theta = sample_grid(marginal.log_density, start[0], size, rng, model.errors.reach)
+        marginal = Diagonal(model) if Diagonal.applies(model) else Marginal(model)
+    if (d := len(start)) <= 1:
+        for _ in range(_ATTEMPTS):
+            theta, algorithm = np.empty((0, size := chains * draws)), "exact draws"
+            if d:
+                theta = sample_grid(marginal.log_density, start[0], size, rng, model.errors.reach)
+                algorithm = "a grid on the marginal"
+            yield judge(model, marginal.draw(theta, rng), algorithm, chains, repeats=0)
+        return
+    sampler = Independence(marginal.log_density, start, rng)
+    for effort in range(1, _ATTEMPTS + 1):
+        if isinstance(marginal, Marginal):
+            points, repeats = sampler.run(chains, draws, effort, marginal.density_and_draws)
+            drawn = marginal.complete(points[:d], points[d:], rng)
         else:
-            algorithm, theta = "exact draws", np.empty((0, size))
-        yield judge(model, marginal.draw(theta, rng), algorithm, chains, repeats=repeats)
-        if sampler:
-            sampler.retry()
+            points, repeats = sampler.run(chains, draws, effort)
+            drawn = marginal.draw(points, rng)
+        algorithm = "independence Metropolis on the marginal"
+        yield judge(model, drawn, algorithm, chains, repeats=repeats)
+        sampler.retry()
 
 
 def _constrained(
@@ -133,8 +137,8 @@ def _constrained(
     mass = np.average(np.exp(log_share[used]), weights=free.weights[used])
     if mass < 0.05:
         mass = np.exp(sampler.weigh(20_000).log_mass - free.log_mass)
-    for attempt in range(6):
-        drawn = truncated.draw(sampler.run(chains, draws, effort=1 + attempt).points, rng)
+    for effort in range(1, _ATTEMPTS + 1):
+        drawn = truncated.draw(sampler.run(chains, draws, effort).points, rng)
         sample = judge(model, drawn, "independence Metropolis inside the constraints", chains)
         yield sample._replace(constraint_mass=min(float(mass), 1.0))
         sampler.retry()

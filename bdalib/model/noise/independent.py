@@ -83,7 +83,7 @@ class Independent(Errors):
 
         def gram(sigma: Array, shape: Array) -> tuple[Array, Array]:
             result, log_det = np.empty((p * p, S := sigma.shape[1])), np.empty(S)
-            for draws in chunks(S, 10 * len(counts)):
+            for draws in chunks(S, 5 * len(counts)):
                 log_v = self.log_variance(traits, sigma[:, draws], shape[:, draws])
                 log_det[draws] = counts @ log_v + fixed
                 if smooth:  # the nodes cannot follow a variance that changes faster than this
