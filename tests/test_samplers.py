@@ -128,6 +128,11 @@ def test_condensed_rows_give_the_same_sums(seed):
     np.testing.assert_allclose(tables @ np.exp(slope * nodes), W.T * np.exp(slope * u) @ W, 1e-8)
 
 
+def test_condensing_is_refused_past_the_memory_limit():
+    with pytest.raises(bda.ModelError, match="Too large for memory"):
+        lattice.condense(np.linspace(0, 15, 400), np.ones((400, 1500)), 0.05)
+
+
 def test_overrelaxation_keeps_the_law_of_sigma_and_reverses_its_memory():
     rng, prior = np.random.default_rng(0), priors.ScaledInvChi2(3, 0.8)
     law = stats.invgamma((8 + 3) / 2, scale=(5 + 3 * 0.8**2) / 2)  # far from normal, on purpose
@@ -195,6 +200,13 @@ def test_one_sd_follows_its_law_given_the_levels_estimates(prior):
     assert stats.kstest(levels, "uniform").pvalue > 1e-4
 
 
+@pytest.mark.parametrize("prior", [priors.HalfT(3, 0.4), priors.ScaledInvChi2(5, 2)])
+def test_a_prior_s_slope_is_that_of_its_density(prior):
+    log_sd = np.linspace(-1, 3, 4001)
+    differences = np.gradient(prior.log_density(log_sd), log_sd, edge_order=2)
+    np.testing.assert_allclose(prior.slope(np.exp(log_sd)), differences, rtol=1e-4, atol=1e-4)
+
+
 def test_bulk_deviates_are_independent_standard_normals():
     z = deviates.normal((1_000_001,), np.random.default_rng(0))
     assert stats.kstest(z, "norm").pvalue > 1e-4
@@ -216,6 +228,18 @@ def test_the_lasso_with_more_columns_than_rows_agrees_with_gibbs():
         for stat in (0.1, 0.5, 0.9):
             a, b = fast.idata.posterior[name], slow.idata.posterior[name]
             check.same(a, b, stat=stat, what=name, source="Gibbs")
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e6])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_lasso_under_a_vague_prior_learns_nothing_of_sigma(scale, seed):
+    """Rounding error, where the data say nothing, must not make a mode at a tiny σ."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(15, 26))).add_prefix("x")
+    given = {tuple(data)[1:]: priors.Laplace(scale), "sigma": priors.HalfNormal(1)}
+    fit = bda.fit("x0 ~ .", data, priors=given, seed=seed)
+    assert "Hamiltonian" in fit.sample.algorithm
+    mean = -(np.euler_gamma + np.log(2)) / 2
+    check.mc(np.log(fit.idata.posterior["sigma"]), mean, what="log σ", source="the prior")
 
 
 def test_threads_change_no_draw(monkeypatch):

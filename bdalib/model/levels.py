@@ -46,7 +46,7 @@ def integrate_levels(upper: Array, A: Array, B: Array, chol: Array) -> Array:
     for i, start in enumerate(np.diag(stacked.places(p))):
         upper[start : start + p - i] -= np.einsum("kjs,kqjs->qs", FB[:, i], FB[:, i:])
     # The subtraction loses as many digits as the batch's SDs dwarf the noise.
-    lost = (stacked.diagonal(L).max(axis=(0, 1)) > 1e6) | (1e-15 * total > 0.02 + 1e-6 * upper[-1])
+    lost = (stacked.diagonal(L).max(axis=(0, 1)) > 1e6) | stacked.lost_in_rounding(total, upper[-1])
     return np.where(lost, np.nan, stacked.log_determinant(L).sum(axis=0))
 
 

@@ -144,4 +144,4 @@ class Marginal:
 def residual_squares(total: Array, c: Array) -> Array:
     """The residual sum of squares, or NaN where the subtraction leaves only rounding error."""
     residual = total - np.einsum("is,is->s", c, c)
-    return np.where(1e-15 * total > 0.02 + 1e-6 * residual, np.nan, residual)
+    return np.where(stacked.lost_in_rounding(total, residual), np.nan, residual)

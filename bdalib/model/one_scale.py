@@ -35,6 +35,10 @@ class Diagonal:
         grams = [turn.T @ gram @ turn for gram in (data, prior)]
         self.diagonals = np.column_stack([np.diag(gram) for gram in grams])
         self.last_rows = np.column_stack([gram[-1, :-1] for gram in grams])
+        # Where the data say nothing they leave rounding error, which a small σ would magnify.
+        rounding = 1e-15 * (np.sqrt(np.diag(data)[:-1]) @ np.abs(self.basis)) ** 2
+        silent = np.flatnonzero(self.diagonals[:-1, 0] < rounding)
+        self.diagonals[silent, 0] = self.last_rows[silent, 0] = 0
 
     @staticmethod
     def applies(model: Model) -> bool:
@@ -100,7 +104,7 @@ class ScaleFree:
             _, c, log_height, residual = self._factor(shape[:, part])
             squares = residual + self.prior_squares
             value = log_height - self.df / 2 * np.log(squares)
-            lost = 1e-15 * (c * c).sum(axis=0) * self.df > 0.02 * squares
+            lost = stacked.lost_in_rounding((c * c).sum(axis=0) * self.df / squares, self.df)
             result[part] += np.where(lost, np.nan, value)
 
         each(evaluate, stacked.chunks(len(result), self.marginal.work), "Evaluating")

@@ -85,6 +85,11 @@ def log_determinant(L: Array) -> Array:
     return 2 * np.log(diagonal(L)).sum(axis=0)
 
 
+def lost_in_rounding(total: Array, left: Array | float) -> Array:
+    """Whether a whitened sum of squares, `left` over from `total`, is too rough for a density."""
+    return 1e-15 * total > 0.02 + 1e-6 * left
+
+
 def multiply(A: Array, B: Array) -> Array:
     """AB for stacks of matrices."""
     return _dot(transpose(A)[:, :, None], B[:, None])
