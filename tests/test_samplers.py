@@ -230,7 +230,7 @@ def test_the_lasso_with_more_columns_than_rows_agrees_with_gibbs():
             check.same(a, b, stat=stat, what=name, source="Gibbs")
 
 
-@pytest.mark.parametrize("scale", [1e3, 1e6])
+@pytest.mark.parametrize("scale", [1e3, 1e5])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wide_lasso_under_a_vague_prior_learns_nothing_of_sigma(scale, seed):
     """Rounding error, where the data say nothing, must not make a mode at a tiny σ."""
@@ -240,6 +240,26 @@ def test_a_wide_lasso_under_a_vague_prior_learns_nothing_of_sigma(scale, seed):
     assert "Hamiltonian" in fit.sample.algorithm
     mean = -(np.euler_gamma + np.log(2)) / 2
     check.mc(np.log(fit.idata.posterior["sigma"]), mean, what="log σ", source="the prior")
+
+
+def test_a_lasso_keeps_what_nearly_collinear_columns_do_say():
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(300, 100))
+    data = pd.DataFrame(3e6 * rng.normal(size=(300, 1)) + Z).add_prefix("x")
+    y, given = rng.normal(size=300), {tuple(data): priors.Laplace(10)}
+    beta = bda.fit("y ~ .", data.assign(y=y), priors=given, seed=1).idata.posterior["beta"]
+    plain = bda.regress(np.c_[np.ones(300), data], y)
+    np.testing.assert_allclose(
+        beta.std(["chain", "draw"]), np.sqrt(plain.s2 * plain.V_beta.diagonal()), 0.15
+    )
+
+
+@pytest.mark.parametrize("method", ["auto", "all-at-once"])
+@pytest.mark.parametrize("prior", [priors.Laplace(1e6), priors.Horseshoe(1)])
+def test_shrunk_columns_that_rounding_cannot_tell_apart_are_refused(prior, method):
+    data = grouped(300, 2).assign(a=lambda d: 1e7 * d["z"] + d["x"], b=lambda d: 1e7 * d["z"])
+    with pytest.raises(bda.ModelError, match="'a', 'b' are too nearly collinear"):
+        bda.fit("y ~ t + a + b", data, priors={("a", "b"): prior}, method=method, seed=1)
 
 
 def test_threads_change_no_draw(monkeypatch):

@@ -57,7 +57,7 @@ class Marginal:
             if len(first) == 2:
                 self.levels = Nested(model, first[0], first[1], self.rest)
             else:
-                kind = TwoTerms if lead.shape[0] == 2 else Eliminated
+                kind = TwoTerms if lead.shape[0] == 2 and lead.size * width < 2e7 else Eliminated
                 self.levels = kind(model, first[0], self.rest)
             return
         limits.require_memory("the dense design matrix", len(W) * width, cure)

@@ -54,6 +54,11 @@ class Effects:
         """The batch's part of θ."""
         return slice(self.blocks[0].span.start, self.blocks[-1].span.stop)
 
+    @property
+    def parameters(self) -> int:
+        """The length of that part."""
+        return self.span.stop - self.span.start
+
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """The batch's columns of the whole design matrix, (n, K·J)."""

@@ -37,8 +37,10 @@ class Diagonal:
         self.last_rows = np.column_stack([gram[-1, :-1] for gram in grams])
         # Where the data say nothing they leave rounding error, which a small σ would magnify.
         rounding = 1e-15 * (np.sqrt(np.diag(data)[:-1]) @ np.abs(self.basis)) ** 2
-        silent = np.flatnonzero(self.diagonals[:-1, 0] < rounding)
-        self.diagonals[silent, 0] = self.last_rows[silent, 0] = 0
+        if count := np.count_nonzero((excess := self.diagonals[:-1, 0] - rounding) <= 0):
+            spare = len(excess) - model.coefficients.columns.rank(slice(-1))
+            silent = excess.argsort()[: min(count, spare)]
+            self.diagonals[silent, 0] = self.last_rows[silent, 0] = 0
 
     @staticmethod
     def applies(model: Model) -> bool:

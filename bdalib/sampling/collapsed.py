@@ -47,7 +47,7 @@ class Collapsed:
         for index in range(len(state.b)):
             self._move(index, state, data := state.evidence(index), rng)
             _draw_with_common(state, data, rng)
-            if len(data.h) > 1:  # leapfrog steps are slow in an SD's long tail towards zero
+            if data.effects.parameters > 1:  # leapfrog steps are slow in log sd's long left tail
                 expand(state, data, rng)
         for i, j, parents, up in self.nested:
             # The sums b_inner + b_outer are observations of b_outer, with the inner covariance.
@@ -56,10 +56,10 @@ class Collapsed:
             precision = stacked.multiply(stacked.transpose(root), root)[:, :, None]
             h = stacked.apply(precision, np.array([up @ row for row in sums]))
             data = Evidence(i, state.model.effects[i], precision * np.diff(up.indptr)[:, None], h)
-            if len(h) == 1:
+            if single := data.effects.parameters == 1:
                 self._move((i, j), state, data, rng)
             draw_batch(state, data, rng)
-            if len(h) > 1:
+            if not single:
                 expand(state, data, rng)
             state.b[j] = sums - state.b[i][:, parents]
         draw_noise(state, rng, self.pull)
@@ -67,8 +67,7 @@ class Collapsed:
     def _move(self, step: Hashable, state: State, data: Evidence, rng: Generator) -> None:
         """The batch's variances. Each step of the sweep tunes a mover of its own."""
         if step not in self.movers:
-            span = data.effects.span
-            self.movers[step] = (OneSD if span.stop == span.start + 1 else Covariance)(data)
+            self.movers[step] = (OneSD if data.effects.parameters == 1 else Covariance)(data)
         self.movers[step](state, data, rng)
 
 

@@ -52,11 +52,10 @@ class Covariance:
     """Several SDs and any correlations, moved by leapfrog steps."""
 
     def __init__(self, data: Evidence) -> None:
-        self.span = data.effects.span
-        self.mover = Hamiltonian(self.span.stop - self.span.start)
+        self.mover = Hamiltonian(data.effects.parameters)
 
     def __call__(self, state: State, data: Evidence, rng: Generator) -> None:
-        target, part = partial(_integrated, state.theta, data), state.theta[self.span]
+        target, part = partial(_integrated, state.theta, data), state.theta[data.effects.span]
         part[:] = self.mover.move(target, part, rng, tuning=state.tuning)
 
 

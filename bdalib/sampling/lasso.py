@@ -12,7 +12,7 @@ from bdalib.model.priors import Laplace
 from bdalib.numerics import Array
 from bdalib.sampling.grid import BEYOND_PRECISION
 from bdalib.sampling.moves import Hamiltonian, Slope, draw_log_sd, lattice_step
-from bdalib.sampling.noise import require_digits
+from bdalib.sampling.rounding import require_digits
 from bdalib.sampling.state import State
 
 

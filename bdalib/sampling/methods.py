@@ -23,6 +23,7 @@ from bdalib.sampling.diagnostics import Diagnostics
 from bdalib.sampling.grid import sample_grid
 from bdalib.sampling.independence import Independence
 from bdalib.sampling.lasso import Lasso
+from bdalib.sampling.rounding import require_separable
 from bdalib.sampling.shrinkage import shrunk
 from bdalib.sampling.truncated import Truncated
 
@@ -111,7 +112,8 @@ def _from_marginal(model: Model, chains: int, draws: int, rng: Generator) -> Ite
         return
     sampler = Independence(marginal.log_density, start, rng)
     for effort in range(1, _ATTEMPTS + 1):
-        if isinstance(marginal, Marginal):
+        # Each proposal brings its coefficients, if even the largest surplus of them is not many.
+        if isinstance(marginal, Marginal) and effort * marginal.width * chains * draws < 2e6:
             points, repeats = sampler.run(chains, draws, effort, marginal.density_and_draws)
             drawn = marginal.complete(points[:d], points[d:], rng)
         else:
@@ -160,7 +162,7 @@ def _gibbs(model: Model) -> _Plan:
     k = model.design.X.shape[1]
     work = k**3 // 40 + sum(e.size * (e.shape[0] ** 2 + k) for e in model.effects)
     if model.effects:
-        leapfrogs = any(e.shape[0] > 1 for e in model.effects)  # which need time to be tuned
+        leapfrogs = any(e.parameters > 1 for e in model.effects)  # which need time to be tuned
         return _Plan(Collapsed(model), "collapsed Gibbs", work, 64 if leapfrogs else 32)
     if any(isinstance(prior, Horseshoe) for prior, _ in model.coefficients.shrunk):
         return _Plan(shrunk, "collapsed Gibbs", work)
@@ -180,6 +182,7 @@ def _from_sweeps(
     thin = int(np.clip(round(memory * (0.8 if lanes > 4 else 0.3)), 1, 16))
     run = driver.Run(sweep, state, rng, warmup=0, size=chains * draws, thin=thin)
     while True:
+        require_separable(state, run.draws())
         sample = judge(model, run.draws(), algorithm, chains)
         yield sample
         if run.thin >= MAX_THINNING or not np.isfinite(state.theta).all():
@@ -212,4 +215,5 @@ def teaching(
                 )
     state = driver.scatter(model, chains, rng, initial_sd)
     drawn = driver.Run(SWEEPS[method], state, rng, warmup=warmup, size=chains * draws).draws()
+    require_separable(state, drawn)
     return judge(model, drawn, f"{method} Gibbs", chains)

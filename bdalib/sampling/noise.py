@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from bdalib.errors import ConvergenceError
 from bdalib.numerics import Array
 from bdalib.sampling.moves import draw_log_sd, lattice_step, overrelax_log_sd
+from bdalib.sampling.rounding import require_digits
 from bdalib.sampling.state import State
 
 
@@ -42,16 +42,6 @@ def draw_noise(state: State, rng: Generator, pull: float = 0) -> None:
         theta[span] = overrelax_log_sd(model.sigma_prior, theta[span], n, squares, pull, rng)
         return
     theta[span] = draw_log_sd(model.sigma_prior, theta[span], counts, squares, rng)
-
-
-def require_digits(squares: Array, total: Array | float) -> Array:
-    """Sums of squared residuals, unless subtracting them from y's has left too few digits."""
-    if np.mean(squares < 1e-12 * total) > 0.1:
-        raise ConvergenceError(
-            "The shrunk coefficients fit y so closely, with σ under a millionth of its SD, that "
-            "double precision cannot evaluate the posterior. Use Normal or flat priors."
-        )
-    return squares
 
 
 def _misfit_by_stratum(
