@@ -98,7 +98,9 @@ class Eliminated:
         """The upper triangle of the part across Q plus Σ C_jᵀV_j⁻¹C_j."""
         (K, J, p), S = self.C.shape, inverse.shape[-1]
         if self.table is not None:
-            return self.table @ inverse.reshape(-1, S) + self.within / sigma**2
+            gram = np.dot(self.table, inverse.reshape(-1, S))
+            gram += np.dot(self.within, sigma[None] ** -2)
+            return gram
         gram = np.empty((len(self.upper[0]), S))
         for s in range(S):
             solved = stacked.apply(inverse[:, :, self.kinds, s, None], self.C)
