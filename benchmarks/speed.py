@@ -6,6 +6,8 @@ from statistics import geometric_mean, median
 from time import perf_counter
 from typing import Self
 
+import numpy as np
+
 import bdalib as bda
 from bdalib.numerics import Array
 from benchmarks.cases import Case
@@ -16,7 +18,7 @@ from benchmarks.tables import figure, header, row
 METHOD = """
 ESS is the least bulk ESS of all the parameters but the varying coefficients, and figures are
 medians over seeds. bdalib's time is the whole call. nutpie's includes warm-up but not compiling,
-in the faster of the forms whose posterior agrees with ours. The time to ESS 1,000 adds the compile
+in the fastest of the forms whose posterior agrees with ours. The time to ESS 1,000 adds the compile
 time, from a cache that starts empty; it shortens nutpie's sampling to fit, and never shortens ours.
 A run marked * was stopped at the budget, and its rate is projected to the full length."""
 
@@ -35,17 +37,18 @@ class Contest:
         """Run a seed for each of ours, or as many as fit in the budget."""
         runs: list[Run] = []
         start = perf_counter()
-        for seed, draws in enumerate(ours, 1):
+        for seed in range(1, len(ours) + 1):
             if (run := peer.run(seed, budget, length)) is None:
                 return cls(name, peer, runs, f"too few draws in {budget:g} s")
             runs.append(run)
             if not least_ess(run.draws) >= LEAST_ESS:
                 return cls(name, peer, runs, f"ESS under {LEAST_ESS}")
-            if not agree(draws, run.draws):
-                return cls(name, peer, runs, "disagrees")
             if (perf_counter() - start) * (seed + 1) / seed > budget / 2:
                 break
-        return cls(name, peer, runs, "")
+        # One test of all the draws sees a smaller bias than one a seed, with fewer false alarms.
+        kept = min(run.draws.shape[2] for run in runs)
+        theirs = np.hstack([run.draws[..., :kept] for run in runs])
+        return cls(name, peer, runs, "" if agree(np.hstack(ours), theirs) else "disagrees")
 
     @property
     def rate(self) -> float:
