@@ -13,7 +13,7 @@ def normal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
 
     This is Box and Muller's pair r·cos α and r·sin α, written in terms of t = tan(α/2).
     """
-    if (count := prod(shape)) < 4000:
+    if (count := prod(shape)) < 2000:
         return rng.standard_normal(shape)
     result = np.empty(count + count % 2)
     for part in chunks(len(result), 1, 2**15):

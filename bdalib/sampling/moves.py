@@ -6,6 +6,7 @@ import numpy as np
 
 from bdalib.model.priors import ScalePrior
 from bdalib.numerics import Array
+from bdalib.numerics.deviates import normal
 
 # A log density (C,), left until it is called for, and its gradient (d, C). Only the density has to
 # be exact: any function of the position serves as the gradient, at some cost in rejections.
@@ -117,19 +118,19 @@ class Hamiltonian:
     ) -> Array:
         """Update x (d, C)."""
         step = self.step * rng.uniform(0.5, 1.3, x.shape[1]) * np.sqrt(self.variance)
-        momentum = rng.standard_normal((len(x), x.shape[1]))
+        momentum = normal(x.shape, rng)
         value, gradient = target(y := x)
         before = value() - 0.5 * (momentum**2).sum(axis=0)
-        momentum -= step * gradient / 2
+        stride, kick = step * (momentum - step * gradient / 2), step**2  # stride = step · momentum
         for _ in range(min(int(self.length / self.step) + 1, int(7 * self.length))):
-            momentum += step * gradient
-            value, gradient = target(y := y + step * momentum)
-        momentum += step * gradient / 2
+            stride += kick * gradient
+            value, gradient = target(y := y + stride)
+        momentum = stride / step + step * gradient / 2
         log_ratio = value() - 0.5 * (momentum**2).sum(axis=0) - before
         x = np.where(accepted(log_ratio, rng), y, x)
         if tuning:
             self.moves += 1
-            rate = np.exp(np.nan_to_num(log_ratio, nan=-np.inf).clip(max=0)).mean()
+            rate = np.fmax(np.exp(np.minimum(log_ratio, 0)), 0).mean()
             self.step *= np.exp(2 * (rate - self.goal) / np.sqrt(self.moves + 2))
             memory = min(1, 3 / self.moves)  # recent draws count for more
             self.mean += memory * (x.mean(axis=1, keepdims=True) - self.mean)

@@ -15,7 +15,7 @@ from bdalib.sampling.state import State
 
 def require_digits(squares: Array, total: Array | float) -> Array:
     """Sums of squared residuals, unless subtracting them from y's has left too few digits."""
-    if np.mean(squares < 1e-12 * total) > 0.1:
+    if np.count_nonzero(squares < 1e-12 * total) > squares.size / 10:
         raise ConvergenceError(
             "The shrunk coefficients fit y so closely, with σ under a millionth of its SD, that "
             "double precision cannot evaluate the posterior. Use Normal or flat priors."
