@@ -11,7 +11,7 @@ import bdalib as bda
 from bdalib import check, noise, priors
 from bdalib.model.marginal import Marginal
 from bdalib.model.model import Model
-from bdalib.model.noise.base import Variable
+from bdalib.model.noise.base import Variable, products_by
 from bdalib.model.one_scale import ScaleFree
 from bdalib.model.variables import parameters
 from bdalib.numerics import deviates, lattice, parallel
@@ -126,6 +126,14 @@ def test_condensed_rows_give_the_same_sums(seed):
     nodes, counts, tables = lattice.condense(u, W, 0.05)
     np.testing.assert_allclose(counts @ np.cos(nodes), np.cos(u).sum(), rtol=1e-10)
     np.testing.assert_allclose(tables @ np.exp(slope * nodes), W.T * np.exp(slope * u) @ W, 1e-8)
+
+
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_products_by_code_equal_the_plain_sums(count):
+    rng = np.random.default_rng(count)
+    codes, A, B = rng.integers(count, size=40_000), *rng.normal(size=(2, 40_000, 3))
+    plain = np.einsum("ia,ib,ic->abc", A, B[:, :2], np.eye(count)[codes])
+    np.testing.assert_allclose(products_by(codes, count, A, B[:, :2]), plain, atol=1e-9)
 
 
 def test_condensing_is_refused_past_the_memory_limit():

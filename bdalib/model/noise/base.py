@@ -12,6 +12,7 @@ from bdalib import limits
 from bdalib.design.design import Grouping
 from bdalib.frame import Frame
 from bdalib.numerics import Array
+from bdalib.numerics.stacked import chunks
 
 # (σ (G, S), shape (d, S)) ↦ (WᵀΣ_y⁻¹W (p, p, S), log|Σ_y| (S,)), for a matrix W fixed earlier.
 type Gram = Callable[[Array, Array], tuple[Array, Array]]
@@ -85,9 +86,15 @@ def products_by(codes: Array, count: int, A: Array, B: Array) -> Array:
     """The (a, b, count) sums of A_i B_iᵀ over the rows with each code."""
     what = f"{count:,} tables of {A.shape[1]:,} × {B.shape[1]:,} cross-products"
     limits.require_memory(what, count * A.shape[1] * B.shape[1], "Use fewer coefficients.")
+    if count == 1:
+        return (A.T @ B)[..., None]
     if count <= 16:
-        picks = [slice(None)] if count == 1 else [codes == code for code in range(count)]
-        return np.stack([A[rows].T @ B[rows] for rows in picks], axis=-1)
+        sums = np.zeros((A.shape[1], B.shape[1], count))
+        for part in chunks(len(A), 1, 2**14):  # so that the copies stay small
+            for code in range(count):
+                rows = codes[part] == code
+                sums[..., code] += A[part].compress(rows, 0).T @ B[part].compress(rows, 0)
+        return sums
     starts, shape = np.arange(len(A) + 1), (count, len(A))
     B = np.ascontiguousarray(B)
     return np.array([(sparse.csc_array((a, codes, starts), shape) @ B).T for a in A.T])

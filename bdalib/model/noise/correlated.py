@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from bdalib.design.design import Grouping, sums_by
@@ -80,8 +81,8 @@ class Autoregressive(Errors):
         return np.where(odd & (shape < 0), -1, 1) * np.exp(log_r), -np.expm1(2 * log_r)
 
     def reduce(self, W: Array) -> Gram:
-        gaps, codes, counts = np.unique(self.gaps, return_inverse=True, return_counts=True)
-        W = W[self.order]
+        codes, gaps = pd.factorize(self.gaps, sort=True)
+        counts, W = np.bincount(codes), W.take(self.order, axis=0)
         before = np.roll(W, 1, axis=0)
         W -= before  # the innovation is this step plus (1 − r) times the row before
         mixed = products_by(codes, len(gaps), W, before)
