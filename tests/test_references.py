@@ -31,7 +31,14 @@ def at_estimate(model, sigma, shape, chols):
     model.__dict__["unpack"] = lambda theta: variances
 
     class Means:
+        """A generator whose normal deviates are all zero, however they are made."""
+
         standard_normal = staticmethod(np.zeros)
+
+        @staticmethod
+        def random(out):
+            out[...] = 0
+            return out
 
     return marginal.factor(variances).log_likelihood[0], marginal.draw(np.zeros((0, 1)), Means)
 
