@@ -93,7 +93,7 @@ class Peer:
 
 
 def forms(result: bda.Fit | bda.Anova) -> dict[str, Callable[[], pm.Model]]:
-    """The PyMC models to try: both forms wherever there are two."""
+    """The PyMC models to try: every form that the model has."""
     if isinstance(result, bda.Anova):
         return anova_forms(result)
     if not {"sd", "tau"} & set(result.idata["posterior"]):

@@ -24,9 +24,14 @@ def spread(codes: Array, values: Array, levels: int) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(n, K * levels))
 
 
+def indicators(codes: Array, levels: int) -> sparse.csr_array:
+    """The sparse (n, J) matrix with a one at each row's level."""
+    return spread(codes, np.ones((len(codes), 1)), levels)
+
+
 def sums_by(codes: Array, values: Array, levels: int) -> Array:
     """The sums (J, m) of the rows of values (n, m) at each level."""
-    return spread(codes, np.ones((len(codes), 1)), levels).T @ values
+    return indicators(codes, levels).T @ values
 
 
 @dataclass(frozen=True)

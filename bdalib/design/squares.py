@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bdalib import limits
-from bdalib.design.design import spread
+from bdalib.design.design import indicators
 from bdalib.design.factorial import Factorial
 from bdalib.errors import ModelError
 from bdalib.numerics import Array
@@ -22,7 +22,7 @@ class Additive:
     """
 
     def __init__(self, factors: Iterable[Array]) -> None:
-        blocks = [spread(codes, np.ones((len(codes), 1)), codes.max() + 1) for codes in factors]
+        blocks = [indicators(codes, codes.max() + 1) for codes in factors]
         self.sizes = [block.shape[1] for block in blocks]
         self.Z = sparse.hstack(blocks, format="csr")
         self.lead = np.repeat(np.arange(len(blocks)) == np.argmax(self.sizes), self.sizes)

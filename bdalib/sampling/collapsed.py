@@ -12,12 +12,12 @@ from itertools import permutations
 import numpy as np
 from numpy.random import Generator
 
-from bdalib.design.design import spread
+from bdalib.design.design import indicators
 from bdalib.model.levels import draw_levels, level_root
 from bdalib.model.model import Model
 from bdalib.numerics import stacked
 from bdalib.sampling.gibbs import draw_batch, draw_normal, expand
-from bdalib.sampling.integrated import Covariance, OneSD
+from bdalib.sampling.integrated import OneSD, SeveralSDs
 from bdalib.sampling.moves import is_mild
 from bdalib.sampling.noise import draw_noise
 from bdalib.sampling.state import Evidence, State
@@ -27,7 +27,7 @@ class Collapsed:
     """One sweep, with what it has worked out about the model and has tuned."""
 
     def __init__(self, model: Model) -> None:
-        self.movers: dict[Hashable, OneSD | Covariance] = {}
+        self.movers: dict[Hashable, OneSD | SeveralSDs] = {}
         # σ remembers as large a share of its past as the coefficients take of the rows.
         n, used = len(model.design.y), sum(effects.size for effects in model.effects)
         alone = model.errors.fixed_diagonal and is_mild(model.sigma_prior)
@@ -36,7 +36,7 @@ class Collapsed:
         for (i, outer), (j, inner) in permutations(enumerate(model.effects), 2):
             alike = outer.size < inner.size and np.array_equal(outer.Z, inner.Z)
             if alike and (parents := inner.grouping.parents(outer.grouping)) is not None:
-                up = spread(parents, np.ones((len(parents), 1)), len(outer.grouping)).T.tocsr()
+                up = indicators(parents, len(outer.grouping)).T.tocsr()
                 self.nested.append((i, j, parents, up))
         # A pair with another batch nested between them is reached through that one.
         pairs = {(i, j) for i, j, *_ in self.nested}
@@ -67,7 +67,7 @@ class Collapsed:
     def _move(self, step: Hashable, state: State, data: Evidence, rng: Generator) -> None:
         """The batch's variances. Each step of the sweep tunes a mover of its own."""
         if step not in self.movers:
-            self.movers[step] = (OneSD if data.effects.parameters == 1 else Covariance)(data)
+            self.movers[step] = (OneSD if data.effects.parameters == 1 else SeveralSDs)(data)
         self.movers[step](state, data, rng)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from bdalib.design.design import spread
+from bdalib.design.design import indicators
 from bdalib.model.levels import level_root
 from bdalib.numerics import Array, stacked
 from bdalib.sampling.moves import Hamiltonian, Slope, lattice_step
@@ -24,8 +24,10 @@ class OneSD:
     """
 
     def __init__(self, data: Evidence) -> None:
-        _, self.first, kinds, self.counts = np.unique(data.A[0, 0], True, True, True, axis=0)
-        self.by_kind = spread(kinds, np.ones((len(kinds), 1)), len(self.counts)).T.tocsr()
+        _, self.first, kinds, self.counts = np.unique(
+            data.A[0, 0], axis=0, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.by_kind = indicators(kinds, len(self.counts)).T.tocsr()
         self.spacing, self.moves = len(kinds) ** -0.5, 0
 
     def __call__(self, state: State, data: Evidence, rng: Generator) -> None:
@@ -48,7 +50,7 @@ class OneSD:
         current[:] = drawn
 
 
-class Covariance:
+class SeveralSDs:
     """Several SDs and any correlations, moved by leapfrog steps."""
 
     def __init__(self, data: Evidence) -> None:
