@@ -88,10 +88,13 @@ class State:
 
     @cached_property
     def _crossed(self) -> dict[tuple[int, int], Array | sparse.csr_array]:
-        """The weighted cross-products of each pair of batches, dense where that is faster."""
+        """The weighted cross-products of each pair of batches, dense if small and well filled."""
         pairs = permutations(enumerate(effects.matrix for effects in self.model.effects), 2)
         tables = {(i, j): A.T.multiply(self.errors.weights).tocsr() @ B for (i, A), (j, B) in pairs}
-        return {k: x.toarray() if 15 * x.nnz > np.prod(x.shape) else x for k, x in tables.items()}
+        return {
+            pair: x.toarray() if np.prod(x.shape) < min(15 * x.nnz, 2e7) else x
+            for pair, x in tables.items()
+        }
 
     @cached_property
     def _gram(self) -> Gram:
