@@ -7,6 +7,7 @@ versions of everything installed.
 
 import hashlib
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
@@ -25,12 +26,14 @@ from sphinx.errors import SphinxError
 from sphinx.util import logging
 from traitlets.config import Config as TraitletsConfig
 
+from kernels import KernelManager
 from pages import KERNEL_ENVIRONMENT, forgiven, is_notebook, is_working_notebook, lacks_data
 
 logger = logging.getLogger(__name__)
 
 # Each kernel may hold a gigabyte, so memory runs out before cores do.
 MAX_KERNELS = 4
+PYMC = re.compile(r'import pymc|"nuts"')
 KERNEL_CONFIG = TraitletsConfig(KernelManager={"transport_encryption": "auto"})
 
 
@@ -87,9 +90,11 @@ def _run_pages(app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
             timeout=app.config.nb_execution_timeout,
             allow_errors=False,
             config=KERNEL_CONFIG,
+            kernel_manager_class=KernelManager,
+            shutdown_kernel="immediate",
         )
         # PyMC's pages compile for longest, so they start first and no core waits at the end.
-        order = sorted(notebooks, key=lambda path: "pymc" not in str(notebooks[path].cells))
+        order = sorted(notebooks, key=lambda path: not PYMC.search(str(notebooks[path].cells)))
         runs = {pool.submit(execute, notebooks[path], str(path.parent)): path for path in order}
         for run in as_completed(runs):
             result, page = run.result(), str(runs[run].relative_to(app.srcdir))

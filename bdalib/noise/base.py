@@ -14,6 +14,8 @@ from bdalib.numerics import Array
 
 # Row numbers ↦ the observed errors (rows, S) under each draw.
 type Observed = Callable[[Array], Array]
+# Row numbers ↦ their errors in SDs from a conditional mean, and the logs of those SDs, (rows, S).
+type Standardised = Callable[[Array], tuple[Array, Array]]
 # A shape ↦ standard normal draws, or zeros when only the mean is wanted.
 type Normals = Callable[[tuple[int, ...]], Array]
 
@@ -83,8 +85,11 @@ class Correlation(Part, ABC):
     variances: Array | float = 1.0  # the diagonal of R
 
     @abstractmethod
-    def whiten(self, values: Array, phi: Array) -> tuple[Array, Array]:
-        """R^(−1/2) times values (n, m, S), and each row's share (n, S) of log|R| / 2."""
+    def standardise(self, observed: Observed, phi: Array, *, given_all: bool) -> Standardised:
+        """R^(−1/2) times the errors, with each row's share of log|R| / 2.
+
+        With `given_all`, each error is standardised by its mean and SD given all the others.
+        """
 
     @abstractmethod
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:

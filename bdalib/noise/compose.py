@@ -10,12 +10,22 @@ from scipy import sparse
 from bdalib.design.design import Grouping, combine, varying_columns
 from bdalib.errors import ModelError
 from bdalib.frame import Frame
-from bdalib.noise.base import Correlation, Noise, Normals, Observed, Scale, Sparse, Variable
+from bdalib.noise.base import (
+    Correlation,
+    Noise,
+    Normals,
+    Observed,
+    Scale,
+    Sparse,
+    Standardised,
+    Variable,
+)
 from bdalib.noise.dense import Dense
 from bdalib.noise.terms import Terms
 from bdalib.numerics import Array
 from bdalib.numerics.interpolation import condense
-from bdalib.numerics.stacked import MAX_TABLE, chunks
+from bdalib.numerics.parallel import each
+from bdalib.numerics.stacked import MAX_TABLE, chunks, row_blocks
 
 # (σ (G, S), φ (size, S)) ↦ (WᵀΣ_y⁻¹W (p, p, S), log|Σ_y| (S,)), for a matrix W fixed earlier.
 type Gram = Callable[[Array, Array], tuple[Array, Array]]
@@ -129,46 +139,60 @@ class NoiseModel:
                 by_group = by_group[x[:, 0]]
         return total + by_group
 
-    def sds(self, sigma: Array, phi: Array, rows: Array | slice = slice(None)) -> Array:
-        """D^(1/2) (rows, S) at some of the observed rows."""
+    def _log_sds(self, sigma: Array, phi: Array, rows: Array) -> tuple[Array, Array]:
+        """log D^(1/2) at some of the observed rows, and D^(−1/2). They broadcast to (rows, S)."""
         used, strata = np.unique(self.strata[rows], return_inverse=True)
-        log_v = self.log_variance(sigma, phi, [x[used] for x in self.predictors])
-        return np.exp(log_v / 2)[strata] * self.weights[rows, None] ** -0.5
+        log_sd = self.log_variance(sigma, phi, [x[used] for x in self.predictors]) / 2
+        inverse = np.exp(-log_sd)
+        if len(used) > 1:
+            log_sd, inverse = log_sd[strata], inverse[strata]
+        if ((weights := self.weights[rows, None]) == 1).all():
+            return log_sd, inverse
+        return log_sd - np.log(weights) / 2, inverse * np.sqrt(weights)
+
+    def _scaled(self, observed: Observed, sigma: Array, phi: Array) -> Observed:
+        return lambda rows: observed(rows) * self._log_sds(sigma, phi, rows)[1]
+
+    def standardise(
+        self, observed: Observed, sigma: Array, phi: Array, *, given_all: bool = False
+    ) -> Standardised:
+        """As in `Correlation`, for the whole of Σ_y."""
+        scaled, unit = self._scaled(observed, sigma, phi), None
+        if self.correlation is not None:
+            unit = self.correlation.standardise(scaled, self.split(phi)[-1], given_all=given_all)
+
+        def at(rows: Array) -> tuple[Array, Array]:
+            log_sd, inverse = self._log_sds(sigma, phi, rows)
+            z, more = unit(rows) if unit else (observed(rows) * inverse, 0)
+            return z, np.broadcast_to(log_sd + more, z.shape)
+
+        return at
 
     def whiten(self, values: Array, sigma: Array, phi: Array) -> tuple[Array, Array]:
-        """Σ_y^(−1/2) times values (n, m, S), and each row's share (n, S) of log|Σ_y| / 2."""
-        sd = self.sds(sigma, phi)
-        if self.correlation is None:
-            return values / sd[:, None], np.log(sd)
-        white, log_sd = self.correlation.whiten(values / sd[:, None], self.split(phi)[-1])
-        return white, log_sd + np.log(sd)
-
-    def given_the_others(self, errors: Array, sigma: Array, phi: Array) -> tuple[Array, Array]:
-        """Each error (n, S) less its mean given all the others, and its SD given them."""
-        if self.correlation is None:
-            return errors, self.sds(sigma, phi)
-        if isinstance(self.correlation, Dense):
-            sd = self.sds(sigma, phi)
-            product, diagonal = self.correlation.inverse_times(errors / sd, self.split(phi)[-1])
-            return sd * product / diagonal, sd / np.sqrt(diagonal)
-        weights = self.term_weights(sigma, phi)[0]
-        diagonal = self.terms.diagonal(weights)
-        return self.terms.times(weights, errors) / diagonal, diagonal**-0.5
+        """Σ_y^(−1/2) times each column of values (n, m), as (n, m, S), and log|Σ_y| (S,)."""
+        (n, m), S = values.shape, sigma.shape[1]
+        columns = values.repeat(S, axis=1)
+        at = self.standardise(columns.__getitem__, np.tile(sigma, m), np.tile(phi, m))
+        white, log_sd = at(np.arange(n))
+        return white.reshape(n, m, S), 2 * log_sd[:, :S].sum(axis=0)
 
     def predict(
         self, new: Frame, sigma: Array, phi: Array, observed: Observed | None, normals: Normals
     ) -> Array:
         """Errors (m, S) for new rows, given the observed errors or else afresh."""
         predictors, S = [scale.predictors(new) for scale in self.scales], sigma.shape[1]
-        weights = self._weights(new)[:, None]
+        roots = np.sqrt(self._weights(new))[:, None]
         if self.correlation is None:
             errors = normals((len(new), S))
         else:
-            scaled = observed and (lambda rows: observed(rows) / self.sds(sigma, phi, rows))
+            scaled = observed and self._scaled(observed, sigma, phi)
             errors = self.correlation.predict(new, self.split(phi)[-1], scaled, normals)
-        for rows in chunks(len(new), 4 * S):
-            log_v = self.log_variance(sigma, phi, [x[rows] for x in predictors])
-            errors[rows] *= np.exp(log_v / 2) * weights[rows] ** -0.5
+
+        def rescale(rows: slice) -> None:
+            errors[rows] *= np.exp(self.log_variance(sigma, phi, [x[rows] for x in predictors]) / 2)
+            errors[rows] /= roots[rows]
+
+        each(rescale, row_blocks(len(new), S), "Predicting")
         return errors
 
     @property
@@ -242,9 +266,9 @@ class NoiseModel:
         """The plain way, which every other must equal: whiten the rows anew for each θ."""
 
         def gram(sigma: Array, phi: Array) -> tuple[Array, Array]:
-            white, log_sd = self.whiten(W[..., None], sigma, phi)
+            white, log_det = self.whiten(W, sigma, phi)
             white = np.ascontiguousarray(white.T)
-            return (white @ white.mT).T, 2 * log_sd.sum(axis=0)
+            return (white @ white.mT).T, log_det
 
         return _in_chunks(gram, W.size)
 

@@ -8,12 +8,15 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
+from bdalib import limits
 from bdalib.design.design import Grouping, indicators, sums_by
 from bdalib.errors import ModelError, some
 from bdalib.frame import Frame
-from bdalib.noise.base import Correlation, Noise, Normals, Observed, Sparse, Variable
+from bdalib.noise.base import Correlation, Noise, Normals, Observed, Sparse, Standardised, Variable
 from bdalib.noise.terms import Terms
 from bdalib.numerics import Array
+from bdalib.numerics.parallel import each
+from bdalib.numerics.stacked import row_blocks
 
 
 @dataclass(frozen=True)
@@ -106,34 +109,68 @@ class Autoregressive(Sparse):
     def _gap_counts(self) -> Array:
         return np.bincount(self.gap_codes)
 
-    def whiten(self, values: Array, phi: Array) -> tuple[Array, Array]:
+    def _between(self, phi: Array, gaps: Array) -> tuple[Array, Array, Array]:
+        """An error's mean and SD, given its neighbours at these gaps (2, m) before and after it.
+
+        Returns each row's pair of gaps (m,), and for each pair the neighbours' weights
+        (2, pairs, S) and the SD (pairs, S).
+        """
+        codes, pairs = pd.MultiIndex.from_arrays(list(gaps)).factorize()
+        limits.require_memory("the pairs of gaps", 8 * len(pairs) * phi.size, "Use fewer draws.")
+        (a, left_a), (b, left_b) = (self._decay(phi, x) for x in np.array(pairs.tolist()).T)
+        total = left_a + a**2 * left_b  # 1 − a²b²
+        return codes, np.array([a * left_b, b * left_a]) / total, np.sqrt(left_a * left_b / total)
+
+    def standardise(self, observed: Observed, phi: Array, *, given_all: bool) -> Standardised:
         back = np.argsort(self.order)
-        codes, before = self.gap_codes[back], np.roll(self.order, 1)[back]
-        r, left = self._decay(phi, self.distinct_gaps)
-        white = (values - r[codes, None] * values[before]) * (left**-0.5)[codes, None]
-        return white, (np.log(left) / 2)[codes]
+        later = np.roll(self.gaps, -1) if given_all else np.full(len(back), np.inf)
+        codes, weights, sd = self._between(phi, np.array([self.gaps, later])[:, back])
+        shifts = (0, 1, -1) if given_all else (0, 1)
+        linked = np.array([np.roll(self.order, shift)[back] for shift in shifts])
+        factors, log_sd = [1 / sd, *(-weights / sd)], np.log(sd)
+
+        def at(rows: Array) -> tuple[Array, Array]:
+            needed, places = np.unique(linked[:, rows], return_inverse=True)
+            errors, z = observed(needed), np.zeros((len(rows), phi.shape[1]))
+            for factor, place in zip(factors, places, strict=False):
+                z += factor[codes[rows]] * errors[place]
+            return z, log_sd[codes[rows]]
+
+        return at
+
+    def _neighbours(self, series: Array, times: Array) -> tuple[Array, Array]:
+        """The observed rows (2, m) at or before some times and after them, and the gaps to them."""
+        # Complex numbers sort by their real part first.
+        after = np.searchsorted(self.series + 1j * self.times, series + 1j * times, side="right")
+        places = np.array([after - 1, after])
+        inside = places.clip(0, len(self.order) - 1)
+        found = (inside == places) & (self.series[inside] == series)
+        return self.order[inside], np.where(found, np.abs(self.times[inside] - times), np.inf)
 
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
         """Draw in order of time. An error depends only on its nearest known neighbour each side."""
         series, times = self._read(new)
+        neighbours, gaps = self._neighbours(series, times)
+        if observed is None:
+            gaps[:] = np.inf
+        order = np.lexsort((times, series))
+        earlier, later, steps = order[:-1], order[1:], np.diff(times[order])
+        follows = (series[earlier] == series[later]) & (steps < gaps[0, later])
+        from_data = np.isfinite(gaps)
+        from_data[0, later[follows]], gaps[0, later[follows]] = False, steps[follows]
+        codes, weights, sd = self._between(phi, gaps)
         errors = normals((len(new), phi.shape[1]))
-        last = None
-        for i in np.lexsort((times, series)):
-            gaps, neighbours = np.full(2, np.inf), np.zeros((2, phi.shape[1]))
-            if observed is not None:
-                start, stop = np.searchsorted(self.series, [series[i], series[i] + 1])
-                after = start + np.searchsorted(self.times[start:stop], times[i], side="right")
-                for side, j in enumerate([after - 1, after]):
-                    if start <= j < stop:
-                        gaps[side] = abs(self.times[j] - times[i])
-                        neighbours[side] = observed(self.order[j : j + 1])[0]
-            if last is not None and series[last] == series[i] and times[i] - times[last] < gaps[0]:
-                gaps[0], neighbours[0] = times[i] - times[last], errors[last]
-            (a, b), (left_a, left_b) = self._decay(phi, gaps)
-            total = left_a + a**2 * left_b  # 1 − a²b²
-            mean = (a * left_b * neighbours[0] + b * left_a * neighbours[1]) / total
-            errors[i] = mean + np.sqrt(left_a * left_b / total) * errors[i]
-            last = i
+
+        def given_data(rows: slice) -> None:
+            errors[rows] *= sd[codes[rows]]
+            for side, used in enumerate(from_data[:, rows]):
+                if observed and used.any():
+                    known = observed(neighbours[side, rows][used])
+                    errors[rows][used] += weights[side, codes[rows][used]] * known
+
+        each(given_data, row_blocks(*errors.shape), "Predicting")
+        for before, row in zip(earlier[follows], later[follows], strict=True):
+            errors[row] += weights[0, codes[row]] * errors[before]
         return errors
 
 
@@ -183,24 +220,49 @@ class Clustered(Sparse):
         """The eigenvalue 1 + (m − 1)ρ of a block, which belongs to its mean."""
         return expit(-phi) + sizes[:, None] * expit(phi)
 
-    def whiten(self, values: Array, phi: Array) -> tuple[Array, Array]:
-        codes, sizes = self.grouping.codes, self.grouping.counts[:, None]
-        means = sums_by(codes, values.reshape(len(codes), -1), len(sizes)) / sizes
-        within, between = np.sqrt(expit(-phi)), np.sqrt(self._between(phi, sizes[:, 0]))
-        change = means.reshape(-1, *values.shape[1:]) * (1 / between - 1 / within)[:, None]
-        log_sd = np.log(within) + np.log(between / within) / sizes
-        return values / within + change[codes], log_sd[codes]
+    def _totals(self, observed: Observed, groups: Array, S: int) -> Array:
+        """The sums (groups, S) of the observed errors in some groups, which are in order."""
+        codes, totals = self.grouping.codes, np.zeros((len(groups), S))
+        members = np.flatnonzero(np.isin(codes, groups))
+        members = members[codes[members].argsort()]
+        for rows in row_blocks(len(members), S):
+            places, own = np.unique(groups.searchsorted(codes[members[rows]]), return_inverse=True)
+            totals[places] += sums_by(own, observed(members[rows]), len(places))
+        return totals
+
+    def standardise(self, observed: Observed, phi: Array, *, given_all: bool) -> Standardised:
+        """Either way, the result is a multiple of the error plus one of its group's total."""
+        sizes, within, between = self.sizes[:, None], expit(-phi), self._between(phi, self.sizes)
+        if given_all:  # a row of R⁻¹, over the root of its diagonal element
+            sd = np.sqrt(within * between / (between - expit(phi)))
+            own, shared, log_sd = sd / within, -sd * np.exp(phi) / between, np.log(sd)
+        else:
+            own = within**-0.5 + 0 * sizes
+            shared = (between**-0.5 - own) / sizes
+            log_sd = (np.log(within) + np.log(between / within) / sizes) / 2
+        totals = self._totals(observed, np.arange(len(self.grouping)), phi.shape[1])
+
+        def at(rows: Array) -> tuple[Array, Array]:
+            groups = self.grouping.codes[rows]
+            size = self.size_codes[groups]
+            return own[size] * observed(rows) + shared[size] * totals[groups], log_sd[size]
+
+        return at
 
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
         """An error is its group's part, of variance ρ, plus a part of its own."""
         groups, codes = np.unique(self.grouping.locate(new), return_inverse=True)
-        sizes, totals = np.zeros((len(groups), 1)), np.zeros((len(groups), phi.shape[1]))
-        rows = np.flatnonzero(np.isin(self.grouping.codes, groups))
-        if observed is not None and len(rows):
-            members = np.searchsorted(groups, self.grouping.codes[rows])
-            sizes[:, 0] = np.bincount(members, minlength=len(groups))
-            totals = sums_by(members, observed(rows), len(groups))
+        S, sizes, totals = phi.shape[1], np.zeros((len(groups), 1)), np.zeros(1)
+        if observed is not None:
+            seen = groups[groups < len(self.grouping)]
+            sizes[: len(seen), 0], totals = (
+                self.grouping.counts[seen],
+                self._totals(observed, groups, S),
+            )
         own = np.sqrt(expit(-phi))
         precision = sizes + np.exp(-phi)
-        shared = totals / precision + own * normals(totals.shape) / np.sqrt(precision)
-        return shared[codes] + own * normals((len(new), phi.shape[1]))
+        shared = totals / precision + own * normals((len(groups), S)) / np.sqrt(precision)
+        errors = normals((len(new), S))
+        for rows in row_blocks(*errors.shape):
+            errors[rows] = shared[codes[rows]] + own * errors[rows]
+        return errors

@@ -1,7 +1,7 @@
 """Errors with a full n × n correlation matrix, which costs O(n³) to factorise."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -15,11 +15,11 @@ from scipy.special import expit
 from bdalib import limits
 from bdalib.errors import ModelError
 from bdalib.frame import Frame, covariance_factor
-from bdalib.noise.base import Correlation, Noise, Normals, Observed, Variable
+from bdalib.noise.base import Correlation, Noise, Normals, Observed, Standardised, Variable
 from bdalib.numerics import Array
+from bdalib.numerics.chebyshev import map_each
 from bdalib.numerics.interpolation import Axis, Interpolator
 from bdalib.numerics.stacked import places
-from bdalib.progress import progress
 
 # φ ↦ (WᵀR⁻¹W (p, p, S), log|R| (S,)), for a matrix W fixed earlier.
 type UnitGram = Callable[[Array], tuple[Array, Array]]
@@ -49,33 +49,33 @@ class Dense(Correlation):
     def matrix(self, sites: Array, phi: Array) -> Array:
         """The correlations (m, m) among some sites, at one value of φ (size,)."""
 
-    def _factors(self, sites: Array, phi: Array) -> Iterator[tuple[int | slice, Array]]:
-        """Each draw with its lower factor of R, which is NaN if R is not positive definite."""
-        for s in progress(range(phi.shape[1]), "Factorising"):
-            L, failed = lapack.dpotrf(self.matrix(sites, phi[:, s]).T, lower=1, overwrite_a=1)
-            yield s, L * np.nan if failed else L
+    def factor(self, sites: Array, phi: Array) -> Array:
+        """The lower factor of that matrix, which is NaN if it is not positive definite."""
+        L, failed = lapack.dpotrf(self.matrix(sites, phi).T, lower=1, overwrite_a=1)
+        return L * np.nan if failed else L
 
-    def whiten(self, values: Array, phi: Array) -> tuple[Array, Array]:
-        white, log_sd = np.empty_like(values), np.empty((len(values), phi.shape[1]))
-        for s, L in self._factors(self.sites, phi):
-            solved = lapack.dtrtrs(L, values[..., s].reshape(len(L), -1), lower=1)[0]
-            white[..., s], log_sd.T[s] = solved.reshape(white[..., s].shape), np.log(np.diag(L))
-        return white, log_sd
+    def standardise(self, observed: Observed, phi: Array, *, given_all: bool) -> Standardised:
+        def solve(point: Array, errors: Array) -> tuple[Array, Array]:
+            L = self.factor(self.sites, point)
+            if not given_all:
+                return lapack.dtrtrs(L, errors, lower=1)[0], np.log(np.diag(L))
+            root = lapack.dtrtri(L, lower=1, overwrite_c=1)[0]
+            sd = np.einsum("ij,ij->j", root, root) ** -0.5
+            return sd[:, None] * (root.T @ (root @ errors)), np.log(sd)
 
-    def inverse_times(self, errors: Array, phi: Array) -> tuple[Array, Array]:
-        """R⁻¹ε and the diagonal of R⁻¹, each (n, S)."""
-        product, diagonal = np.empty_like(errors), np.empty_like(errors)
-        for s, L in self._factors(self.sites, phi):
-            root = lapack.dtrtri(L, lower=1)[0]
-            product[:, s], diagonal.T[s] = root.T @ (root @ errors[:, s]), (root**2).sum(axis=0)
-        return product, diagonal
+        z, log_sd = map_each(solve, phi, observed(np.arange(len(self.sites))))
+        return lambda rows: (z[rows], log_sd[rows])
 
     def gram(self, W: Array) -> UnitGram:
         """By default each φ costs a factorisation."""
 
         def evaluate(phi: Array) -> tuple[Array, Array]:
-            white, log_sd = self.whiten(np.repeat(W[..., None], phi.shape[1], axis=2), phi)
-            return (white.T @ white.T.mT).T, 2 * log_sd.sum(axis=0)
+            grams, log_dets = [], []
+            for point in phi.T:
+                white = lapack.dtrtrs(L := self.factor(self.sites, point), W, lower=1)[0]
+                grams.append(white.T @ white)
+                log_dets.append(2 * np.log(np.diag(L)).sum())
+            return np.transpose(grams), np.array(log_dets)
 
         return evaluate
 
@@ -85,17 +85,20 @@ class Dense(Correlation):
         return sites[np.unique(codes, return_index=True)[1]], codes
 
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
-        """Kriging: one Cholesky factor of the old and new sites together, for each draw."""
+        """Kriging: one Cholesky factor of the old and new sites together."""
         _require_few(new, "Predict fewer rows at a time.")
         S = phi.shape[1]
         known = np.empty((0, S)) if observed is None else observed(np.arange(len(self.sites)))
         n = len(known)
         sites, codes = self.distinct(np.vstack([self.sites[:n], self.read(new)]))
-        errors = np.vstack([known, normals((len(sites) - n, S))])
-        for s, L in self._factors(sites, phi):
-            white = linalg.solve_triangular(L[:n, :n], known[:, s], lower=True, check_finite=False)
-            errors[n:, s] = L[n:] @ np.r_[white, errors[n:, s]]
-        return errors[codes[n:]]
+
+        def krige(point: Array, given: Array) -> tuple[Array, Array]:
+            L = self.factor(sites, point)
+            white = linalg.solve_triangular(L[:n, :n], given[:n], lower=True, check_finite=False)
+            return L[n:] @ np.vstack([white, given[n:]]), np.diag(L)[n:]
+
+        drawn = map_each(krige, phi, np.vstack([known, normals((len(sites) - n, S))]))[0]
+        return np.vstack([known, drawn])[codes[n:]]
 
 
 def _require_few(frame: Frame, cure: str) -> None:
@@ -146,8 +149,8 @@ class Known(Dense):
     def matrix(self, sites: Array, phi: Array) -> Array:
         return self.L @ self.L.T
 
-    def _factors(self, sites: Array, phi: Array) -> Iterator[tuple[int | slice, Array]]:
-        yield slice(None), self.L
+    def factor(self, sites: Array, phi: Array) -> Array:
+        return self.L.copy(order="F")
 
     def gram(self, W: Array) -> UnitGram:
         result = super().gram(W)(np.empty((0, 1)))

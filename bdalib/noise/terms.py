@@ -54,14 +54,6 @@ class Terms:
             return self.left.T @ (weights * left)
         return (self.left.T @ (weights * right) + self.right.T @ (weights * left)) / 2
 
-    @cached_property
-    def _diagonals(self) -> sparse.csr_array:
-        return (self._by_term @ self.left.multiply(self.right)).T.tocsr()
-
-    def diagonal(self, weights: Array) -> Array:
-        """The diagonal (n, S) of Σ_y⁻¹."""
-        return self._diagonals @ weights
-
     def by_level(self, grouping: Grouping, Z: Array, W: Array) -> sparse.csr_array:
         """The matrix that takes the weights to each level's Z_jᵀΣ_y⁻¹W_j, as (K, p, J).
 

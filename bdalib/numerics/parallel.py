@@ -43,3 +43,14 @@ def draw_each(
 
     each(fill, parts, "Drawing")
     return drawn
+
+
+def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Independent N(0, 1) draws. As above, each part has a stream of its own."""
+    drawn, key = np.empty(shape), rng.integers(2**63)
+
+    def fill(part: slice) -> None:
+        np.random.default_rng([key, part.start]).standard_normal(out=drawn.reshape(-1)[part])
+
+    each(fill, chunks(drawn.size, 1), "Drawing")
+    return drawn

@@ -132,3 +132,9 @@ def chunks(count: int, numbers_each: int, budget: int = 400_000) -> list[slice]:
     each = max(1, numbers_each)
     step = max(1, budget // each, min(32, 20 * budget // each))
     return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def row_blocks(rows: int, S: int) -> list[slice]:
+    """Slices of the rows of an array (rows, S), few enough that several copies fit in the cache."""
+    step = max(1, 100_000 // S)
+    return [slice(start, start + step) for start in range(0, rows, step)]

@@ -1,7 +1,7 @@
 """A figure with a slider. Every frame is drawn beforehand, so it needs no kernel or network."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from html import escape
 from io import BytesIO
@@ -9,8 +9,13 @@ from numbers import Real
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import Bbox
 from PIL import Image
+
+type Layouts = dict[Hashable, list[Bbox]]
 
 MAX_FRAMES = 60
 
@@ -59,8 +64,9 @@ def slider[T](
         first = 0 if start is None else steps.index(start)
 
     labels = [escape(f"{label} = {_spell(value)}") for value in steps]
+    layouts: Layouts = {}
     frames = [
-        f'<img alt="{text}" data-label="{text}" src="{_address(draw(value))}" '
+        f'<img alt="{text}" data-label="{text}" src="{_address(draw(value), layouts)}" '
         f'style="display: {"block" if i == first else "none"}">'
         for i, (value, text) in enumerate(zip(steps, labels, strict=True))
     ]
@@ -80,12 +86,31 @@ def _spell(value: object) -> str:
     return (f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}").replace("-", "−")
 
 
-def _address(figure: Figure) -> str:
+def _lay_out(figure: Figure, layouts: Layouts) -> None:
+    """Frames with the same axes share one layout, which takes as long to find as to draw."""
+    if not isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
+        return
+    key = tuple(
+        (ax.viewLim.bounds, ax.get_xlabel(), ax.get_ylabel(), len(ax.get_title().splitlines()))
+        for ax in figure.axes
+    )
+    if key not in layouts or figure.texts:  # the layout also places a figure's own titles
+        engine.execute(figure)
+        layouts[key] = [ax.get_position(original=True) for ax in figure.axes]
+    for ax, position in zip(figure.axes, layouts[key], strict=True):
+        ax.set_position(position)
+    with plt.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+
+
+def _address(figure: Figure, layouts: Layouts) -> str:
     """The figure as a data URL. A palette makes it a third of the size."""
     if not isinstance(figure, Figure):
         raise TypeError("The function given to `slider` must return its Matplotlib figure.")
-    raw, small = BytesIO(), BytesIO()
-    figure.savefig(raw, format="png", pil_kwargs={"compress_level": 0})
     plt.close(figure)
-    Image.open(raw).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(small, "png")
+    canvas, small = FigureCanvasAgg(figure), BytesIO()
+    _lay_out(figure, layouts)
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(small, "png")
     return "data:image/png;base64," + b64encode(small.getvalue()).decode()

@@ -5,16 +5,15 @@ from functools import partial
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
 
 from bdalib import limits
-from bdalib.design.design import varying_columns
 from bdalib.frame import Frame
 from bdalib.model.model import Draws, Model
+from bdalib.noise.base import Observed
 from bdalib.numerics import Array, stacked
-from bdalib.numerics.parallel import each
+from bdalib.numerics.parallel import each, standard_normals
 
-type Term = tuple[Array | sparse.csr_array, Array]  # columns, and their coefficients' draws
+type Varying = tuple[Array, Array, Array]  # the rows' levels, their Z, and draws (K, J, S) of b
 
 
 def require_room(rows: int, draws: Draws) -> None:
@@ -24,51 +23,47 @@ def require_room(rows: int, draws: Draws) -> None:
     limits.require_memory(what, rows * draws.theta.shape[1], cure)
 
 
-def by_draws(
-    evaluate: Callable[[Draws], Array], model: Model, draws: Draws, rows: int | None = None
-) -> Array:
-    """An array (rows, S) that takes all the observed rows to work out, a few draws at a time."""
-    n, S = len(model.design.y), draws.theta.shape[1]
-    require_room(rows or n, draws)
-    result = np.empty((S, rows or n)).T
+def by_rows(evaluate: Callable[[Array], Array], count: int, draws: Draws) -> Array:
+    """An array (count, S), from a function of row numbers that is given a few at a time."""
+    require_room(count, draws)
+    result, rows = np.empty((count, draws.theta.shape[1])), np.arange(count)
 
     def fill(part: slice) -> None:
-        result[:, part] = evaluate(draws.at(part))
+        result[part] = evaluate(rows[part])
 
-    each(fill, stacked.chunks(S, n), "Evaluating")
+    each(fill, stacked.row_blocks(*result.shape), "Evaluating")
     return result
 
 
-def _add(total: Array, terms: list[Term]) -> Array:
-    """Add the products to `total`, a few rows at a time, so that no second copy of it is made."""
-    terms = [(columns, np.ascontiguousarray(values)) for columns, values in terms]
-    for rows in stacked.chunks(*total.shape):
-        for columns, values in terms:
-            total[rows] += columns[rows] @ values
+def _regression(X: Array, beta: Array, batches: list[Varying], rows: Array) -> Array:
+    """Xβ + Zb at some rows."""
+    total = X[rows] @ beta
+    for codes, Z, b in batches:
+        for z, by_level in zip(Z[rows].T, b, strict=True):
+            term = by_level[codes[rows]]
+            total += term if (z == 1).all() else z[:, None] * term
     return total
 
 
-def residuals(
-    model: Model, draws: Draws, rows: Array | slice = slice(None), *, without: Container[int] = ()
-) -> Array:
-    """y − Xβ − Zb at some of the observed rows, with some batches left out of Zb."""
-    W, S = model.coefficients.W[rows], draws.theta.shape[1]
-    require_room(len(W), draws)
+def errors(model: Model, draws: Draws, *, without: Container[int] = ()) -> Observed:
+    """y − Xβ − Zb as a function of the observed rows, with some batches left out of Zb."""
+    W, gamma = model.coefficients.W, draws.gamma
     pairs = enumerate(zip(model.effects, draws.b, strict=True))
-    terms: list[Term] = [
-        (x.matrix[rows], -b.reshape(-1, S)) for i, (x, b) in pairs if i not in without
-    ]
-    return _add(W @ np.vstack([-draws.gamma, np.ones(S)]), terms)
+    batches = [(x.grouping.codes, x.Z, b) for i, (x, b) in pairs if i not in without]
+    fitted = partial(_regression, W, np.vstack([gamma, -np.ones(gamma.shape[1])]), batches)
+    return lambda rows: -fitted(rows)
+
+
+def residuals(model: Model, draws: Draws) -> Array:
+    """y − Xβ − Zb at all the rows."""
+    return by_rows(errors(model, draws), len(model.design.y), draws)
 
 
 def whitened_residuals(model: Model, draws: Draws) -> Array:
     """Σ_y^(−1/2) times the residuals."""
-
-    def evaluate(some: Draws) -> Array:
-        parameters = model.noise_parameters(some.theta)
-        return model.noise.whiten(residuals(model, some)[:, None], *parameters)[0][:, 0]
-
-    return by_draws(evaluate, model, draws)
+    require_room(n := len(model.design.y), draws)
+    white = model.noise.standardise(errors(model, draws), *model.noise_parameters(draws.theta))
+    return by_rows(lambda rows: white(rows)[0], n, draws)
 
 
 def predict(
@@ -87,19 +82,28 @@ def predict(
     sigma, phi, chols, _ = model.unpack(draws.theta)
     S, fitted = draws.theta.shape[1], new is model.design.frame
     X = model.design.X if fitted else model.design.encoder.encode(new)
-    terms: list[Term] = [(X, model.coefficients.beta(draws.gamma))]
-    for effects, known, chol in zip(model.effects, draws.b, chols, strict=True) if groups else ():
+    batches: list[Varying] = []
+    for effects, b, chol in zip(model.effects, draws.b, chols, strict=True) if groups else ():
         levels, codes = np.unique(effects.grouping.locate(new), return_inverse=True)
         seen = 0 if new_groups else np.searchsorted(levels, len(effects.grouping))
-        fresh = stacked.apply(
-            chol[:, :, None], rng.standard_normal((len(known), len(levels) - seen, S))
+        if seen == len(levels):
+            codes = levels[codes]
+        else:
+            fresh = standard_normals((len(b), len(levels) - seen, S), rng)
+            b = np.hstack([b[:, levels[:seen]], stacked.apply(chol[:, :, None], fresh)])
+        batches.append(
+            (codes, effects.Z if fitted else effects.batch.encode(new) @ effects.basis, b)
         )
-        Z = effects.Z if fitted else effects.batch.encode(new) @ effects.basis
-        b = np.concatenate([known[:, levels[:seen]], fresh], axis=1)
-        terms.append((varying_columns(codes, Z, len(levels)), b.reshape(-1, S)))
+    regression = partial(_regression, X, model.coefficients.beta(draws.gamma), batches)
     conditional = conditional and groups and not fitted and model.noise.correlation is not None
     if mean and not conditional:
-        return _add(np.zeros((len(new), S)), terms)
-    observed = partial(residuals, model, draws) if conditional else None
-    normals = np.zeros if mean else rng.standard_normal
-    return _add(model.noise.predict(new, sigma, phi, observed, normals), terms)
+        return by_rows(regression, len(new), draws)
+    observed = errors(model, draws) if conditional else None
+    normals = np.zeros if mean else partial(standard_normals, rng=rng)
+    result, rows = model.noise.predict(new, sigma, phi, observed, normals), np.arange(len(new))
+
+    def add(part: slice) -> None:
+        result[part] += regression(rows[part])
+
+    each(add, stacked.row_blocks(*result.shape), "Predicting")
+    return result

@@ -21,7 +21,7 @@ def require_separable(model: Model, draws: Draws) -> None:
     if not shrunk:
         return
     typical = model.noise_parameters(np.median(draws.theta, axis=1, keepdims=True))
-    white = model.noise.whiten(model.coefficients.W[:, -1 - len(shrunk) : -1, None], *typical)[0]
+    white = model.noise.whiten(model.coefficients.W[:, -1 - len(shrunk) : -1], *typical)[0]
     beta = draws.gamma[-len(shrunk) :]
     tilt = 1e-15 * (white**2).sum(axis=(0, 2)) * np.sqrt(beta.var(1) * (beta**2).mean(1))
     if (tilt > 0.1).any():
