@@ -109,7 +109,8 @@ def test_residuals_whitening_and_each_row_given_the_others(name):
     errors = data["y"].to_numpy() - X @ coefficients
     np.testing.assert_allclose(predictive.residuals(model, draw)[:, 0], errors, atol=1e-10)
 
-    root = model.noise.whiten(np.eye(40), *model.noise_parameters(draw.theta))[0][..., 0]
+    parameters = model.noise_parameters(draw.theta.repeat(40, axis=1))
+    root = model.noise.standardise(np.eye(40).__getitem__, *parameters)(np.arange(40))[0]
     np.testing.assert_allclose(root @ Sigma_y @ root.T, np.eye(40), atol=1e-9)
     np.testing.assert_allclose(predictive.whitened_residuals(model, draw)[:, 0], root @ errors)
 

@@ -6,18 +6,19 @@ prior vanishes fast enough there.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations, islice
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsmr
 
-from bdalib.design.design import Grouping, combine, indicators
+from bdalib.design.design import Grouping, combine
 from bdalib.errors import ModelError, some
 from bdalib.model.model import Model
 from bdalib.model.regression import EXACT_FIT
 from bdalib.noise.correlation import Autoregressive, Clustered
-from bdalib.noise.dense import Field
+from bdalib.noise.spatial import Field
 from bdalib.numerics import Array
 from bdalib.numerics.qr import EPS
 
@@ -77,9 +78,14 @@ def _check_groups(
 ) -> None:
     """Each σ of a set of groups can go to zero together, and each brings its own prior mass."""
     members = np.split(np.argsort(groups.codes), np.cumsum(groups.counts)[:-1])
+
+    @cache
+    def surplus_of(levels: frozenset[int]) -> float:
+        return _surplus(model, free, np.concatenate([members[x] for x in sorted(levels)]))
+
     exact = []
-    for level, rows in enumerate(members):
-        if (surplus := _surplus(model, free, rows)) >= power + 1:
+    for level in range(len(groups)):
+        if (surplus := surplus_of(frozenset([level]))) >= power + 1:
             raise ModelError(small_group(groups, level, "can be fitted exactly"))
         if surplus >= 0:
             exact.append(level)
@@ -90,7 +96,7 @@ def _check_groups(
             continue
         union: list[int] = []
         for level in [*pair, *(x for x in exact if x not in pair)]:
-            surplus = _surplus(model, free, np.concatenate([members[x] for x in [*union, level]]))
+            surplus = surplus_of(frozenset([*union, level]))
             if surplus < 0 and level in pair:
                 break
             union += [level] if surplus >= 0 else []
@@ -118,13 +124,17 @@ def _surplus(model: Model, free: list[tuple[Array, Array]], rows: Array) -> floa
 
     def solve(rows: Array, y: Array) -> tuple[bool, float]:
         """Whether y is fitted to within rounding, and the rank if the system is small."""
-        blocks = []
+        values, places = [W[rows, :-1]], [np.arange(W.shape[1] - 1) + 0 * rows[:, None]]
+        width = W.shape[1] - 1
         for codes, Z in free:
             levels, own = np.unique(codes[rows], return_inverse=True)
-            ones = indicators(own, len(levels))
-            blocks += [ones.multiply(z[:, None]) for z in Z[rows].T]
-        A = sparse.hstack([sparse.csr_array(W[rows, :-1]), *blocks], format="csr")
-        A = A.multiply(1 / np.sqrt(A.power(2).sum(axis=0)).clip(1e-150)).tocsr()
+            values.append(Z[rows])
+            places.append(width + own[:, None] * Z.shape[1] + np.arange(Z.shape[1]))
+            width += len(levels) * Z.shape[1]
+        entries, columns = np.hstack(values).ravel(), np.hstack(places).ravel()
+        entries /= np.sqrt(np.bincount(columns, entries**2)).clip(1e-150)[columns]
+        starts = np.linspace(0, len(entries), len(rows) + 1).round().astype(int)
+        A = sparse.csr_array((entries, columns, starts), (len(rows), width))
         if len(rows) <= _DENSE_ROWS:
             solution, _, rank, _ = np.linalg.lstsq(A.toarray(), y, rcond=1e-12)
         else:

@@ -5,7 +5,7 @@ the correlation matrix and D is σ² times the product of the variance models.
 """
 
 from bdalib.noise.correlation import AR1, Exchangeable
-from bdalib.noise.dense import Covariance, Spatial
+from bdalib.noise.dense import Covariance
 from bdalib.noise.scale import (
     GroupVariances,
     KnownSD,
@@ -14,6 +14,7 @@ from bdalib.noise.scale import (
     PowerVariance,
     Weights,
 )
+from bdalib.noise.spatial import Spatial
 
 __all__ = [
     "AR1",

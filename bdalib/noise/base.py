@@ -91,6 +91,13 @@ class Correlation(Part, ABC):
         With `given_all`, each error is standardised by its mean and SD given all the others.
         """
 
+    def whiten(self, values: Array, phi: Array) -> tuple[Array, Array]:
+        """R^(−1/2) times values (n, m, S), and each row's share (n, S) of log|R| / 2."""
+        n, m, S = values.shape
+        at = self.standardise(values.reshape(n, -1).__getitem__, np.tile(phi, m), given_all=False)
+        white, log_sd = at(np.arange(n))
+        return white.reshape(n, m, S), log_sd[:, :S]
+
     @abstractmethod
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
         """Errors (m, S) of unit scale for new rows, given the observed ones or else afresh."""
@@ -105,4 +112,4 @@ class Sparse(Correlation):
 
     @abstractmethod
     def term_weights(self, phi: Array) -> tuple[Array, Array]:
-        """Their weights (T, S), and log|R| (S,)."""
+        """Their weights (T, S), and what each piece of a term adds to log|R| (T, S)."""

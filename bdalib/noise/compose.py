@@ -1,13 +1,13 @@
 """All of a model's noise: Σ_y = D^(1/2) R D^(1/2), where D is σ² times the variance factors."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from bdalib.design.design import Grouping, combine, varying_columns
+from bdalib.design.design import Grouping, combine, indicators, varying_columns
 from bdalib.errors import ModelError
 from bdalib.frame import Frame
 from bdalib.noise.base import (
@@ -139,42 +139,53 @@ class NoiseModel:
                 by_group = by_group[x[:, 0]]
         return total + by_group
 
-    def _log_sds(self, sigma: Array, phi: Array, rows: Array) -> tuple[Array, Array]:
-        """log D^(1/2) at some of the observed rows, and D^(−1/2). They broadcast to (rows, S)."""
-        used, strata = np.unique(self.strata[rows], return_inverse=True)
-        log_sd = self.log_variance(sigma, phi, [x[used] for x in self.predictors]) / 2
-        inverse = np.exp(-log_sd)
-        if len(used) > 1:
-            log_sd, inverse = log_sd[strata], inverse[strata]
-        if ((weights := self.weights[rows, None]) == 1).all():
-            return log_sd, inverse
-        return log_sd - np.log(weights) / 2, inverse * np.sqrt(weights)
+    def _sds(self, sigma: Array, phi: Array) -> Callable[[Array], tuple[Array, Array]]:
+        """Observed rows ↦ D^(−1/2) and log D^(1/2) there, which broadcast to (rows, S)."""
+
+        @lru_cache(4)  # one block of rows has the strata of the last, as a rule
+        def by_stratum(*strata: int) -> tuple[Array, Array]:
+            log_sd = self.log_variance(sigma, phi, [x[list(strata)] for x in self.predictors]) / 2
+            return np.exp(-log_sd), log_sd
+
+        def at(rows: Array) -> tuple[Array, Array]:
+            if len(self.counts) == 1:
+                inverse, log_sd = by_stratum(0)
+            else:
+                used, places = np.unique(self.strata[rows], return_inverse=True)
+                inverse, log_sd = (x[places] for x in by_stratum(*used.tolist()))
+            if ((weights := self.weights[rows, None]) == 1).all():
+                return inverse, log_sd
+            return inverse * np.sqrt(weights), log_sd - np.log(weights) / 2
+
+        return at
 
     def _scaled(self, observed: Observed, sigma: Array, phi: Array) -> Observed:
-        return lambda rows: observed(rows) * self._log_sds(sigma, phi, rows)[1]
+        sds = self._sds(sigma, phi)
+        return lambda rows: observed(rows) * sds(rows)[0]
 
     def standardise(
         self, observed: Observed, sigma: Array, phi: Array, *, given_all: bool = False
     ) -> Standardised:
         """As in `Correlation`, for the whole of Σ_y."""
-        scaled, unit = self._scaled(observed, sigma, phi), None
+        sds, scaled, unit = self._sds(sigma, phi), self._scaled(observed, sigma, phi), None
         if self.correlation is not None:
             unit = self.correlation.standardise(scaled, self.split(phi)[-1], given_all=given_all)
 
         def at(rows: Array) -> tuple[Array, Array]:
-            log_sd, inverse = self._log_sds(sigma, phi, rows)
-            z, more = unit(rows) if unit else (observed(rows) * inverse, 0)
-            return z, np.broadcast_to(log_sd + more, z.shape)
+            inverse, log_sd = sds(rows)
+            z, total = unit(rows) if unit else (observed(rows) * inverse, 0)
+            total += log_sd
+            return z, np.broadcast_to(total, z.shape)
 
         return at
 
     def whiten(self, values: Array, sigma: Array, phi: Array) -> tuple[Array, Array]:
         """Σ_y^(−1/2) times each column of values (n, m), as (n, m, S), and log|Σ_y| (S,)."""
-        (n, m), S = values.shape, sigma.shape[1]
-        columns = values.repeat(S, axis=1)
-        at = self.standardise(columns.__getitem__, np.tile(sigma, m), np.tile(phi, m))
-        white, log_sd = at(np.arange(n))
-        return white.reshape(n, m, S), 2 * log_sd[:, :S].sum(axis=0)
+        inverse, log_sd = self._sds(sigma, phi)(np.arange(len(values)))
+        white, shares = values[..., None] * inverse[:, None], np.zeros((len(values), 1))
+        if self.correlation is not None:
+            white, shares = self.correlation.whiten(white, self.split(phi)[-1])
+        return white, 2 * (log_sd + shares).sum(axis=0)
 
     def predict(
         self, new: Frame, sigma: Array, phi: Array, observed: Observed | None, normals: Normals
@@ -189,8 +200,8 @@ class NoiseModel:
             errors = self.correlation.predict(new, self.split(phi)[-1], scaled, normals)
 
         def rescale(rows: slice) -> None:
-            errors[rows] *= np.exp(self.log_variance(sigma, phi, [x[rows] for x in predictors]) / 2)
-            errors[rows] /= roots[rows]
+            sd = np.exp(self.log_variance(sigma, phi, [x[rows] for x in predictors]) / 2)
+            errors[rows] *= sd if (roots[rows] == 1).all() else sd / roots[rows]
 
         each(rescale, row_blocks(len(new), S), "Predicting")
         return errors
@@ -208,12 +219,17 @@ class NoiseModel:
         return self.is_sparse and own is not None and own.parents(grouping) is not None
 
     @cached_property
+    def _unit_terms(self) -> Terms:
+        assert isinstance(self.correlation, Sparse)
+        return self.correlation.terms()
+
+    @cached_property
     def _terms(self) -> tuple[Terms, Array]:
         root = sparse.diags_array(np.sqrt(self.weights), format="csr")
         if not isinstance(self.correlation, Sparse):
             count = len(self.counts)
             return Terms(root, root, self.strata, count), np.outer([0, 1, 1], np.arange(count))
-        own = self.correlation.terms()
+        own = self._unit_terms
         terms = Terms(own.left @ root, own.right @ root, own.term, own.count)
         if len(self.counts) == 1:
             return terms, np.outer([1, 0, 0], np.arange(own.count))
@@ -241,8 +257,24 @@ class NoiseModel:
         if not isinstance(self.correlation, Sparse):
             return np.exp(-log_v), log_det
         (term, left, right), root = self._terms[1], np.exp(-log_v / 2)
-        weights, log_det_R = self.correlation.term_weights(self.split(phi)[-1])
-        return weights[term] * root[left] * root[right], log_det + log_det_R
+        weights, shares = self.correlation.term_weights(self.split(phi)[-1])
+        return weights[term] * root[left] * root[right], log_det + self._unit_terms.sizes @ shares
+
+    def log_det_by(self, grouping: Grouping) -> Callable[[Array, Array], Array]:
+        """(σ, φ) ↦ each level's share (J, S) of log|Σ_y|, for a grouping that it `separates`."""
+        codes, J = grouping.codes, len(grouping)
+        strata = indicators(codes, J).T @ indicators(self.strata, len(self.counts))
+        fixed = np.bincount(codes, np.log(self.weights))[:, None]
+        if not isinstance(correlation := self.correlation, Sparse):
+            return lambda sigma, phi: strata @ self.log_variance(sigma, phi) - fixed
+        own = self._unit_terms
+        pieces = indicators(own.levels(grouping), J).T @ indicators(own.term, own.count)
+
+        def log_det(sigma: Array, phi: Array) -> Array:
+            shares = correlation.term_weights(self.split(phi)[-1])[1]
+            return strata @ self.log_variance(sigma, phi) - fixed + pieces @ shares
+
+        return log_det
 
     def gram(self, W: Array) -> Gram:
         """Go through the rows of W (n, p) once, so that later evaluations need not."""

@@ -1,7 +1,6 @@
 """Correlated errors whose structure lets them be whitened in O(n), with no n × n matrix."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -103,11 +102,7 @@ class Autoregressive(Sparse):
     def term_weights(self, phi: Array) -> tuple[Array, Array]:
         r, left = self._decay(phi, self.distinct_gaps)
         weights = np.vstack([1 / left, 2 * (1 - r) / left, (1 - r) ** 2 / left])
-        return weights, self._gap_counts @ np.log(left)
-
-    @cached_property
-    def _gap_counts(self) -> Array:
-        return np.bincount(self.gap_codes)
+        return weights, np.vstack([np.log(left), 0 * left, 0 * left])
 
     def _between(self, phi: Array, gaps: Array) -> tuple[Array, Array, Array]:
         """An error's mean and SD, given its neighbours at these gaps (2, m) before and after it.
@@ -131,9 +126,12 @@ class Autoregressive(Sparse):
 
         def at(rows: Array) -> tuple[Array, Array]:
             needed, places = np.unique(linked[:, rows], return_inverse=True)
-            errors, z = observed(needed), np.zeros((len(rows), phi.shape[1]))
-            for factor, place in zip(factors, places, strict=False):
-                z += factor[codes[rows]] * errors[place]
+            errors, own = observed(needed), codes[rows]
+            z, *others = (errors[place] for place in places)
+            z *= factors[0][own]
+            for factor, neighbour in zip(factors[1:], others, strict=False):
+                neighbour *= factor[own]
+                z += neighbour
             return z, log_sd[codes[rows]]
 
         return at
@@ -211,9 +209,8 @@ class Clustered(Sparse):
     def term_weights(self, phi: Array) -> tuple[Array, Array]:
         """A block's inverse is (I − ρ11ᵀ / (1 + (m − 1)ρ)) / (1 − ρ)."""
         within, between = expit(-phi), self._between(phi, self.sizes)
-        log_det = (self.grouping.counts - 1).sum() * np.log(within[0])
-        log_det += np.bincount(self.size_codes) @ np.log(between)
-        return np.vstack([1 / within, -np.exp(phi) / between]), log_det
+        weights = np.vstack([1 / within, -np.exp(phi) / between])
+        return weights, np.log(np.vstack([within, between / within]))
 
     @staticmethod
     def _between(phi: Array, sizes: Array) -> Array:

@@ -35,12 +35,18 @@ class Terms:
         return left, left if self.right is self.left else self.right @ values
 
     @cached_property
+    def sizes(self) -> Array:
+        """The number of pieces in each term."""
+        return np.bincount(self.term, minlength=self.count)
+
+    @cached_property
     def _by_term(self) -> sparse.csr_array:
         return indicators(self.term, self.count).T.tocsr()
 
-    def tables(self, W: Array) -> Array:
-        """Each WᵀM_tW, (p, p, T)."""
-        tables = products_by(self.term, self.count, *self._sides(W))
+    def tables(self, W: Array, by: Grouping | None = None) -> Array:
+        """Each WᵀM_tW, (p, p, T), or each level's share of them, (p, p, J·T)."""
+        codes = self.term + (self.count * self.levels(by) if by else 0)
+        tables = products_by(codes, self.count * (len(by) if by else 1), *self._sides(W))
         return (tables + tables.swapaxes(0, 1)) / 2
 
     def squares(self, errors: Array) -> Array:
@@ -54,13 +60,14 @@ class Terms:
             return self.left.T @ (weights * left)
         return (self.left.T @ (weights * right) + self.right.T @ (weights * left)) / 2
 
-    def by_level(self, grouping: Grouping, Z: Array, W: Array) -> sparse.csr_array:
-        """The matrix that takes the weights to each level's Z_jᵀΣ_y⁻¹W_j, as (K, p, J).
-
-        No piece may join the rows of two levels.
-        """
+    def levels(self, grouping: Grouping) -> Array:
+        """Each piece's level. No piece may join the rows of two levels."""
         first = self.left.indptr[:-1].clip(max=self.left.nnz - 1)  # an empty piece adds nothing
-        levels, J = grouping.codes[self.left.indices[first]], len(grouping)
+        return grouping.codes[self.left.indices[first]]
+
+    def by_level(self, grouping: Grouping, Z: Array, W: Array) -> sparse.csr_array:
+        """The matrix that takes the weights to each level's Z_jᵀΣ_y⁻¹W_j, as (K, p, J)."""
+        levels, J = self.levels(grouping), len(grouping)
         limits.require_memory("the levels' sums", 3 * W.shape[1] * len(levels), "Drop columns.")
         (Z_left, Z_right), (W_left, W_right) = self._sides(Z), self._sides(W)
         products = (

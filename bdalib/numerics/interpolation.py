@@ -1,32 +1,37 @@
 """A costly smooth function, evaluated at a few points and interpolated."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from bdalib import limits
 from bdalib.numerics import Array
 
-_OFFSETS = np.arange(-5, 7)
-# Row i holds the powers' coefficients in the polynomial that is 1 at offset i and 0 at the rest.
-_LAGRANGE = np.array([np.poly(_OFFSETS[i != _OFFSETS] - 0.5) for i in _OFFSETS])
-_LAGRANGE /= np.array([np.prod(i - _OFFSETS[i != _OFFSETS]) for i in _OFFSETS])[:, None]
+_ORDER = 12  # points in each polynomial
 
 
-def _nodes(cells: Array) -> Array:
-    return np.unique(np.unique(cells)[:, None] + _OFFSETS)
+def _offsets(order: int) -> Array:
+    """The nodes of a cell's polynomial, counted from the cell's lower end."""
+    return np.arange(order) + 1 - order // 2
 
 
-def _weights(place: Array) -> Array:
-    """The nodes' weights (S, 12) for points at these places in their cells, from 0 to 1."""
-    powers, place = np.ones((len(_OFFSETS), len(place))), place - 0.5
+@cache
+def _lagrange(order: int) -> Array:
+    """Row i holds the powers' coefficients in the polynomial that is 1 at node i, 0 at the rest."""
+    x = _offsets(order) - 0.5
+    return np.array([np.poly(x[x != node]) / np.prod(node - x[x != node]) for node in x])
+
+
+def _weights(place: Array, order: int = _ORDER) -> Array:
+    """The nodes' weights (S, order) for points at these places in their cells, from 0 to 1."""
+    powers, place = np.ones((order, len(place))), place - 0.5
     for row, above in pairwise(powers[::-1]):
         np.multiply(row, place, out=above)
-    return powers.T @ _LAGRANGE.T
+    return powers.T @ _lagrange(order).T
 
 
 class Axis(NamedTuple):
@@ -35,17 +40,18 @@ class Axis(NamedTuple):
     low: float
     high: float
     spacing: float
+    order: int = _ORDER
 
     @property
     def nodes(self) -> Array:
         """All of them, with those that the outermost cells need."""
-        cells = int((self.high - self.low) / self.spacing) + 1
-        return self.low + self.spacing * np.arange(_OFFSETS[0], cells + _OFFSETS[-1])
+        cells, offsets = int((self.high - self.low) / self.spacing) + 1, _offsets(self.order)
+        return self.low + self.spacing * np.arange(offsets[0], cells + offsets[-1])
 
     def stencil(self, u: Array) -> tuple[Array, Array]:
-        """The twelve nodes (S, 12) around each point, and their weights."""
+        """The nodes (S, order) around each point, and their weights."""
         cells, place = np.divmod((np.nan_to_num(u).clip(*self[:2]) - self.low) / self.spacing, 1)
-        return cells.astype(int)[:, None] + _OFFSETS - _OFFSETS[0], _weights(place)
+        return cells.astype(int)[:, None] + np.arange(self.order), _weights(place, self.order)
 
 
 class Interpolator:
@@ -59,25 +65,31 @@ class Interpolator:
         self.at_node, self.axes = at_node, axes
         shape = [len(axis.nodes) for axis in axes]
         limits.require_memory("the spatial sums", size * prod(shape), "Use fewer coefficients.")
-        self.table = np.empty((shape[0], prod(shape[1:]), size))
+        self.table = np.empty((*shape, size))
         self.filled: set[int] = set()
 
     def __call__(self, points: Array) -> Array:
         """The values (size, S) at the points (axes, S)."""
-        S, (nodes, weights) = points.shape[1], self.axes[0].stencil(points[0])
-        for node in set(np.unique(nodes).tolist()) - self.filled:
-            self.table[node] = self.at_node(self.axes[0].nodes[node])
+        stencils = [axis.stencil(u) for axis, u in zip(self.axes, points, strict=True)]
+        for node in set(np.unique(stencils[0][0]).tolist()) - self.filled:
+            self.table[node] = self.at_node(self.axes[0].nodes[node]).reshape(self.table.shape[1:])
             self.filled.add(node)
-        for axis, u in zip(self.axes[1:], points[1:], strict=True):
-            others, shares = axis.stencil(u)
-            nodes = len(axis.nodes) * nodes[..., None] + others[:, None]
-            weights = weights[..., None] * shares[:, None]
-        table, starts = (
-            self.table.reshape(-1, self.table.shape[2]),
-            nodes[0].size * np.arange(S + 1),
+        weights, values = (
+            np.ones((points.shape[1], 1)),
+            np.empty((points.shape[1], self.table.shape[-1])),
         )
-        matrix = sparse.csr_array((weights.ravel(), nodes.ravel(), starts), (S, len(table)))
-        return (matrix @ table).T
+        for _, shares in stencils:
+            weights = (weights[..., None] * shares[:, None]).reshape(len(shares), -1)
+        # The points of one cell share their nodes.
+        corners = np.array([nodes[:, 0] for nodes, _ in stencils])
+        cells = np.ravel_multi_index(tuple(corners), self.table.shape[:-1])
+        order = cells.argsort()
+        for own in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
+            spans = (
+                slice(i, i + x.order) for i, x in zip(corners[:, own[0]], self.axes, strict=True)
+            )
+            values[own] = weights[own] @ self.table[*spans].reshape(weights.shape[1], -1)
+        return values.T
 
 
 def condense(u: Array, W: Array, spacing: float) -> tuple[Array, Array, Array]:
@@ -87,13 +99,14 @@ def condense(u: Array, W: Array, spacing: float) -> tuple[Array, Array, Array]:
     of f(u_i) and of f(u_i) W_i W_iᵀ are those of f(node) times its count and its table.
     """
     order, p = u.argsort(), W.shape[1]
-    nodes = _nodes(cells := np.floor(u[order] / spacing).astype(int))
+    cells, offsets = np.floor(u[order] / spacing).astype(int), _offsets(_ORDER)
+    nodes = np.unique(np.unique(cells)[:, None] + offsets)
     what = f"{len(nodes):,} tables of {p:,} × {p:,} cross-products"
     limits.require_memory(what, len(nodes) * p * p, "Use fewer coefficients.")
     counts, tables = np.zeros(len(nodes)), np.zeros((len(nodes), p, p))
     ends = {*np.flatnonzero(np.diff(cells)) + 1, *range(0, len(u), 1 + 20_000 // p), len(u)}
     for start, stop in pairwise(sorted(ends)):
-        rows, first = W[order[start:stop]], nodes.searchsorted(cells[start] + _OFFSETS[0])
+        rows, first = W[order[start:stop]], nodes.searchsorted(cells[start] + offsets[0])
         weights = _weights(u[order[start:stop]] / spacing - cells[start]).T
         counts[first : first + len(weights)] += weights.sum(axis=1)
         tables[first : first + len(weights)] += (weights[:, None] * rows.T) @ rows

@@ -13,7 +13,7 @@ from bdalib.progress import progress
 
 def each[R](task: Callable[[slice], R], parts: Sequence[slice], what: str) -> list[R]:
     """The task's result on each part, under the caller's floating-point settings."""
-    if len(parts) < 40:  # too few to pay for passing the interpreter back and forth
+    if len(parts) < 8:  # too few to pay for passing the interpreter back and forth
         return [task(part) for part in progress(parts, what)]
     context = copy_context()
     with ThreadPoolExecutor(2) as pool:

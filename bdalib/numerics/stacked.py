@@ -136,5 +136,5 @@ def chunks(count: int, numbers_each: int, budget: int = 400_000) -> list[slice]:
 
 def row_blocks(rows: int, S: int) -> list[slice]:
     """Slices of the rows of an array (rows, S), few enough that several copies fit in the cache."""
-    step = max(1, 100_000 // S)
+    step = max(1, 130_000 // S)
     return [slice(start, start + step) for start in range(0, rows, step)]

@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from bdalib.errors import ModelError
 from bdalib.noise.compose import NoiseModel
 from bdalib.noise.correlation import Autoregressive, Clustered
-from bdalib.noise.dense import Field, Known
+from bdalib.noise.dense import Known
 from bdalib.noise.scale import Linear, LogLinear, Power
+from bdalib.noise.spatial import Field
 from bdalib.numerics import Array
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bdalib import limits
+from bdalib.engine.conditionals import contrast
 from bdalib.frame import Frame
 from bdalib.model.model import Draws, Model
 from bdalib.noise.base import Observed
@@ -41,17 +42,17 @@ def _regression(X: Array, beta: Array, batches: list[Varying], rows: Array) -> A
     for codes, Z, b in batches:
         for z, by_level in zip(Z[rows].T, b, strict=True):
             term = by_level[codes[rows]]
-            total += term if (z == 1).all() else z[:, None] * term
+            term *= z[:, None]
+            total += term
     return total
 
 
 def errors(model: Model, draws: Draws, *, without: Container[int] = ()) -> Observed:
     """y − Xβ − Zb as a function of the observed rows, with some batches left out of Zb."""
-    W, gamma = model.coefficients.W, draws.gamma
+    W = model.coefficients.W
     pairs = enumerate(zip(model.effects, draws.b, strict=True))
-    batches = [(x.grouping.codes, x.Z, b) for i, (x, b) in pairs if i not in without]
-    fitted = partial(_regression, W, np.vstack([gamma, -np.ones(gamma.shape[1])]), batches)
-    return lambda rows: -fitted(rows)
+    batches = [(x.grouping.codes, -x.Z, b) for i, (x, b) in pairs if i not in without]
+    return partial(_regression, W, contrast(draws.gamma), batches)
 
 
 def residuals(model: Model, draws: Draws) -> Array:

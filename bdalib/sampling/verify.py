@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from bdalib.errors import ConvergenceError
 from bdalib.noise.base import Variable
 from bdalib.numerics import Array
+from bdalib.numerics.stacked import chunks
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
@@ -22,6 +24,19 @@ def flatten(variables: Mapping[str, Variable]) -> tuple[list[str], Array]:
         for label in ([name] if v.labels is None else [f"{name}[{item}]" for item in v.labels])
     ]
     return labels, np.vstack([v.values for v in variables.values()])
+
+
+def _normal_scores(x: Array) -> Array:
+    """Each scalar's draws replaced by the normal quantiles of their ranks, with ties averaged.
+
+    ArviZ would rank each scalar three times, which takes seconds for a thousand coefficients.
+    """
+    size, scores = x[0].size, np.empty(x.shape)
+    by_rank = ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))  # in steps of a half
+    for values, out in zip(x, scores, strict=True):
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        out[...] = by_rank[2 * counts.cumsum() - counts - 1][places]
+    return scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +63,18 @@ class Diagnostics:
         ranges = np.array([np.ptp(x[..., :half], axis=2), np.ptp(x[..., -half:], axis=2)])
         moved = ((ranges > 0) & np.isfinite(ranges)).all(axis=(0, 2))
         r_hat, (bulk, tail), x = np.full(len(x), np.inf), np.zeros((2, len(x))), x[moved]
-        if moved.any():
-            # A lone chain's R-hat compares its quarters.
-            several = x if chains > 1 else x[..., : 2 * half].reshape(len(x), 2, half)
-            r_hat[moved] = array_stats.rhat(several)
-            bulk[moved] = array_stats.ess(x)
-            tail[moved] = array_stats.ess(x, method="tail", prob=(0.05, 0.95))
+        # R-hat compares the halves of chains, or the quarters of a lone one.
+        halves = np.concatenate([x[..., :half], x[..., -half:]], axis=1)
+        for part in chunks(len(x), x[:1].size):
+            rows, scores = np.flatnonzero(moved)[part], _normal_scores(halves[part])
+            folded = np.abs(halves[part] - np.median(halves[part], axis=(1, 2), keepdims=True))
+            both = np.array([scores, _normal_scores(folded)])
+            if chains == 1:
+                both = both[..., : half // 2 * 2].reshape(2, len(rows), 4, -1)
+            r_hat[rows] = array_stats.rhat(both, method="identity").max(axis=0)
+            ends = np.quantile(x[part], (0.05, 0.95), axis=(1, 2), keepdims=True)
+            sizes = array_stats.ess(np.array([scores, *(halves[part] <= ends)]), method="identity")
+            bulk[rows], tail[rows] = sizes[0], sizes[1:].min(axis=0)
         return cls(labels, r_hat, bulk, tail)
 
     @property
