@@ -27,8 +27,12 @@ def integrate_levels(upper: Array, A: Array, B: Array, chol: Array, counts: Arra
     """
     F, L = level_root(A, chol)
     FB, p, total = stacked.multiply(F, B), B.shape[1], upper[-1].copy()
-    for i, start in enumerate(np.diag(stacked.places(p))):
-        upper[start : start + p - i] -= np.einsum("kjs,kqjs->qs", FB[:, i], FB[:, i:])
+    if p > stacked.MEDIUM:
+        rows = np.ascontiguousarray(FB.transpose(3, 1, 0, 2)).reshape(len(total), p, -1)
+        upper -= (rows @ rows.mT)[:, *np.triu_indices(p)].T
+    else:
+        for i, start in enumerate(np.diag(stacked.places(p))):
+            upper[start : start + p - i] -= np.einsum("kjs,kqjs->qs", FB[:, i], FB[:, i:])
     # The subtraction loses as many digits as the batch's SDs dwarf the noise.
     lost = (stacked.diagonal(L).max(axis=(0, 1)) > 1e6) | stacked.lost_in_rounding(total, upper[-1])
     return np.where(lost, np.nan, counts @ stacked.log_determinant(L))

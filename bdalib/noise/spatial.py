@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 
 import numpy as np
 from scipy import linalg
@@ -64,7 +65,9 @@ class Field(Dense):
 
     def matrix(self, sites: Array, phi: Array) -> Array:
         # Correlations below e⁻²⁰⁰ change nothing, and their products would be slow subnormals.
-        R = np.exp(np.maximum(cdist(sites, sites) * -np.exp(-phi[0]) / self.typical_range, -200))
+        R = cdist(sites, sites)
+        R *= -np.exp(-phi[0]) / self.typical_range
+        np.exp(R.clip(min=-200, out=R), out=R)
         R *= expit(-phi[1:]).prod()
         np.fill_diagonal(R, 1)
         return R
@@ -82,24 +85,23 @@ class Field(Dense):
     def gram(self, W: Array) -> UnitGram:
         """Interpolated between ranges, each of which costs one factorisation for all nuggets."""
         p, upper = W.shape[1], np.triu_indices(W.shape[1])
-        nuggets = expit(_NUGGET_LOGITS.nodes) if self.nugget else np.zeros(1)
 
-        def at_range(log_range: float) -> Array:
-            # R = QTQᵀ with T tridiagonal, and a nugget only adds to T's diagonal.
+        @cache
+        def reduce(log_range: float) -> tuple[Array, Array, Array]:
+            """R = QTQᵀ with T tridiagonal. Returns T's two diagonals, and QᵀW."""
             R = self.matrix(self.sites, np.array([log_range]))
-            reduced = lapack.dsytrd(R.T, lower=1, lwork=32 * len(R), overwrite_a=1)
-            packed, diagonal, beside, tau, _ = reduced
+            packed, diagonal, beside, tau, _ = lapack.dsytrd(R.T, 1, 32 * len(R), overwrite_a=1)
             turned = lapack.dormqr("L", "T", packed[1:, :-1], tau, W[1:], 64 * p)[0]
-            turned, rows = np.vstack([W[:1], turned]), []
-            for nugget in nuggets:
-                T = (1 - nugget) * diagonal + nugget, (1 - nugget) * beside
-                pivots, _, solved, failed = lapack.dptsv(*T, turned)
-                log_det = np.nan if failed else np.log(pivots).sum()
-                rows.append(np.append((turned.T @ solved)[upper], log_det))
-            return np.array(rows)
+            return diagonal, beside, np.asfortranarray(np.vstack([W[:1], turned]))
+
+        def at_node(log_range: float, logit: float = -np.inf) -> Array:
+            (diagonal, beside, turned), nugget = reduce(log_range), expit(logit)
+            T = (1 - nugget) * diagonal + nugget, (1 - nugget) * beside
+            pivots, _, solved, failed = lapack.dptsv(*T, turned)
+            return np.append((turned.T @ solved)[upper], np.nan if failed else np.log(pivots).sum())
 
         axes = [_LOG_RANGES, _NUGGET_LOGITS][: self.size]
-        interpolate = Interpolator(at_range, axes, len(upper[0]) + 1)
+        interpolate = Interpolator(at_node, axes, len(upper[0]) + 1)
 
         def evaluate(phi: Array) -> tuple[Array, Array]:
             values = interpolate(phi)

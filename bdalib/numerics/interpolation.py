@@ -55,40 +55,39 @@ class Axis(NamedTuple):
 
 
 class Interpolator:
-    """A function of one or two variables with `size` values, which is costly in the first.
+    """A function of one or two variables with `size` values.
 
-    `at_node` takes a node of the first axis, and gives the values at every node of the second. It
-    is called only near the points asked for, so a narrow posterior needs few calls.
+    It is called only at the nodes near the points asked for, so a narrow posterior needs few calls.
     """
 
-    def __init__(self, at_node: Callable[[float], Array], axes: Sequence[Axis], size: int) -> None:
-        self.at_node, self.axes = at_node, axes
-        shape = [len(axis.nodes) for axis in axes]
+    def __init__(self, function: Callable[..., Array], axes: Sequence[Axis], size: int) -> None:
+        self.function, self.axes, self.nodes = function, axes, [axis.nodes for axis in axes]
+        shape = [len(nodes) for nodes in self.nodes]
         limits.require_memory("the spatial sums", size * prod(shape), "Use fewer coefficients.")
-        self.table = np.empty((*shape, size))
-        self.filled: set[int] = set()
+        self.table, self.filled = np.empty((*shape, size)), np.zeros(shape, dtype=bool)
+
+    def _around(self, corner: Array) -> Array:
+        """The values (nodes, size) at the nodes of one cell."""
+        spans = tuple(slice(i, i + axis.order) for i, axis in zip(corner, self.axes, strict=True))
+        for node in corner + np.argwhere(~self.filled[spans]):
+            self.table[*node] = self.function(
+                *(x[i] for x, i in zip(self.nodes, node, strict=True))
+            )
+            self.filled[*node] = True
+        return self.table[spans]
 
     def __call__(self, points: Array) -> Array:
         """The values (size, S) at the points (axes, S)."""
         stencils = [axis.stencil(u) for axis, u in zip(self.axes, points, strict=True)]
-        for node in set(np.unique(stencils[0][0]).tolist()) - self.filled:
-            self.table[node] = self.at_node(self.axes[0].nodes[node]).reshape(self.table.shape[1:])
-            self.filled.add(node)
-        weights, values = (
-            np.ones((points.shape[1], 1)),
-            np.empty((points.shape[1], self.table.shape[-1])),
+        corners, weights = (
+            np.array([nodes[:, 0] for nodes, _ in stencils]),
+            [x for _, x in stencils],
         )
-        for _, shares in stencils:
-            weights = (weights[..., None] * shares[:, None]).reshape(len(shares), -1)
-        # The points of one cell share their nodes.
-        corners = np.array([nodes[:, 0] for nodes, _ in stencils])
-        cells = np.ravel_multi_index(tuple(corners), self.table.shape[:-1])
-        order = cells.argsort()
+        cells = np.ravel_multi_index(tuple(corners), self.filled.shape)
+        order, values = cells.argsort(), np.empty((points.shape[1], self.table.shape[-1]))
         for own in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
-            spans = (
-                slice(i, i + x.order) for i, x in zip(corners[:, own[0]], self.axes, strict=True)
-            )
-            values[own] = weights[own] @ self.table[*spans].reshape(weights.shape[1], -1)
+            along = weights[-1][own] @ self._around(corners[:, own[0]])
+            values[own] = np.einsum("sa,asv->sv", weights[0][own], along) if weights[1:] else along
         return values.T
 
 

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from bdalib.numerics import Array
 
 MAX_TABLE = 20_000_000  # numbers in a table that is worked out once to save time later
-_MEDIUM, _LARGE = 12, 40  # sizes past which BLAS wins: for two matrices, and for one
+MEDIUM, _LARGE = 12, 40  # sizes past which BLAS wins: for two matrices, and for one
 
 
 def _one_by_one(A: Array) -> bool:
@@ -32,12 +32,14 @@ def _dot(a: Array, b: Array) -> Array:
 
 def cholesky(A: Array) -> Array:
     """Lower factors of a stack (p, p, ...). One that is not positive definite holds NaN."""
-    L = np.zeros_like(A)
     if _one_by_one(A):
-        for s in range(A.shape[2]):
-            factor, failed = lapack.dpotrf(A[..., s], lower=1)
-            L[..., s] = np.nan if failed else factor
-        return L
+        try:
+            return np.linalg.cholesky(A.transpose(2, 0, 1)).transpose(1, 2, 0)
+        except np.linalg.LinAlgError:
+            if A.shape[2] == 1:
+                return A * np.nan
+            return np.dstack([cholesky(half) for half in np.array_split(A, 2, axis=2)])
+    L = np.zeros_like(A)
     for j in range(len(A)):
         column = A[j:, j] - _dot(transpose(L[j:, :j]), L[j, :j]) if j else A[:, 0]
         np.sqrt(column[:1], out=L[j : j + 1, j])
@@ -49,9 +51,9 @@ def solve(L: Array, B: Array, *, transposed: bool = False) -> Array:
     """L⁻¹B, or L⁻ᵀB, for lower triangles L (p, p, ...) and B (p, [m,] ...)."""
     p = len(L)
     x = np.empty((p, *np.broadcast_shapes(B.shape[1:], L.shape[2:])))
-    if (_one_by_one(L) or (B.ndim == L.ndim == 3 and p > _MEDIUM)) and x.shape == B.shape:
+    if (_one_by_one(L) or (B.ndim == L.ndim == 3 and p > MEDIUM)) and x.shape == B.shape:
         for s in range(L.shape[2]):
-            x[..., s] = lapack.dtrtrs(L[..., s], B[..., s], lower=1, trans=int(transposed))[0]
+            x[..., s] = lapack.dtrtrs(L[..., s].T, B[..., s], trans=int(not transposed))[0]
         return x
     for i in reversed(range(p)) if transposed else range(p):
         row, known = (L[i + 1 :, i], x[i + 1 :]) if transposed else (L[i, :i], x[:i])
@@ -95,7 +97,7 @@ def lost_in_rounding(total: Array, left: Array | float) -> Array:
 
 def multiply(A: Array, B: Array) -> Array:
     """AB for stacks of matrices."""
-    if A.ndim == B.ndim == 3 and len(B) > _MEDIUM:
+    if A.ndim == B.ndim == 3 and len(B) > MEDIUM:
         return (np.ascontiguousarray(B.T) @ np.ascontiguousarray(A.T)).T
     return _dot(transpose(A)[:, :, None], B[:, None])
 

@@ -22,6 +22,7 @@ from bdalib.sampling.jumps import RandomWalk, link_modes
 from bdalib.sampling.lasso import Lasso
 from bdalib.sampling.modes import LogDensity, Mode, find_modes
 from bdalib.sampling.rounding import require_separable
+from bdalib.sampling.shear import Shear
 from bdalib.sampling.starts import starts
 from bdalib.sampling.truncated import Truncated
 from bdalib.sampling.verify import Diagnostics, verified
@@ -33,7 +34,9 @@ SMALL_BLOCK = 64  # dense coefficients, beside a batch, that are cheap to factor
 MAX_THINNING = 128
 _ATTEMPTS = 4
 _MASS_POINTS = 20_000
-_SWEEP_NUMBERS = 8000  # a batch's step on so many numbers takes little longer than on one
+_SWEEP_NUMBERS = 64_000  # with more in each chain's step, further copies of it save no time
+_WARMED = 4  # separate warm-ups for each chain
+_LEAST_LENGTH = 30  # draws from one copy
 
 
 class Sample(NamedTuple):
@@ -126,11 +129,19 @@ def independence(request: Request) -> Iterator[Sample]:
     model, _, chains, draws, rng = request
     engine = Marginal(model)
     modes = _modes(engine.log_density, model, rng)
-    halves = [Independence(engine.log_density, modes, rng) for _ in range(min(chains, 2))]
-    for theta in _runs(halves, chains, draws):
-        yield Sample.of(
-            model, engine.draw(theta, rng), "independence Metropolis on the marginal", chains
-        )
+    shear = Shear([]) if modes[1:] else Shear.at(model, modes[0].centre)
+    back = shear.inverse
+
+    def log_density(points: Array) -> Array:
+        theta, log_jacobian = back(points)
+        return engine.log_density(theta) + log_jacobian
+
+    if shear.blocks:
+        modes = find_modes(log_density, shear(modes[0].centre[:, None])[0], rng)
+    halves = [Independence(log_density, modes, rng) for _ in range(min(chains, 2))]
+    for points in _runs(halves, chains, draws):
+        drawn = engine.draw(back(points)[0], rng)
+        yield Sample.of(model, drawn, "independence Metropolis on the marginal", chains)
 
 
 def truncated(request: Request) -> Iterator[Sample]:
@@ -148,15 +159,17 @@ def truncated(request: Request) -> Iterator[Sample]:
         Independence(engine.log_density, modes, rng, engine.rank) for _ in range(min(chains, 2))
     ]
     # The mass is a ratio of two integrals. When it is large, the same points serve for both.
-    free = Independence(marginal.log_density, _modes(marginal.log_density, model, rng), rng).weigh(
-        _MASS_POINTS
-    )
-    mass = np.exp(inside[0].weigh(_MASS_POINTS).log_mass - free.log_mass)
-    if mass > 0.5:
-        uniforms, used = rng.uniform(1e-300, 1, (engine.rank, _MASS_POINTS)), free.weights > 0
-        log_share = engine.log_density(np.vstack([free.points, uniforms])) - free.log_target
-        mass = np.average(np.exp(log_share[used]), weights=free.weights[used])
+    free = Independence(marginal.log_density, _modes(marginal.log_density, model, rng), rng)
+    whole = free.weigh(int(_MASS_POINTS * (1 - 0.8 * free.efficiency)))
     for points in _runs(inside, chains, draws):
+        mass = np.mean([np.exp(x.recent[-1].log_mass - whole.log_mass) for x in inside])
+        if mass > 0.5:
+            uniforms, used = (
+                rng.uniform(1e-300, 1, (engine.rank, len(whole.weights))),
+                whole.weights > 0,
+            )
+            log_share = engine.log_density(np.vstack([whole.points, uniforms])) - whole.log_target
+            mass = np.average(np.exp(log_share[used]), weights=whole.weights[used])
         algorithm = "independence Metropolis inside the constraints"
         sample = Sample.of(model, engine.draw(points, rng), algorithm, chains)
         yield sample._replace(constraint_mass=min(float(mass), 1.0))
@@ -183,18 +196,16 @@ def rejection(request: Request) -> Iterator[Sample]:
 
 
 def gibbs(request: Request) -> Iterator[Sample]:
-    """Each chain is several shorter ones end to end, which NumPy runs at once."""
+    """A few chains warm up. Each is then copied, and the copies, end to end, make up the draws.
+
+    NumPy runs them all at once, at little more than the cost of one.
+    """
     model, _, chains, draws, rng = request
     kind = Lasso if Lasso.suits(model) else Collapsed if Tables.apply_to(model) else RandomWalk
     sweep: driver.Sweep = kind(model)
-    k, theta = model.design.X.shape[1], starts(model)
-    work = min(k, MANY_COLUMNS) ** 3 // 40 + sum(
-        e.size * (e.shape[0] ** 2 + k) for e in model.effects
-    )
-    work += len(theta) + len(model.design.y) * (not model.noise.fixed)
-    room = _SWEEP_NUMBERS * max(1, len(model.effects)) // (work + 1)
-    pieces = min(int(np.clip(room, 4, 32)), max(1, draws // 30))
-    state = driver.scatter(model, chains * max(pieces, -(-theta.shape[1] // chains)), rng)
+    theta, pieces = starts(model), max(1, draws // _LEAST_LENGTH)
+    each = max(min(_WARMED, pieces), -(-theta.shape[1] // chains))
+    state = driver.scatter(model, chains * each, rng)
     if len(theta) and theta.shape[1] > 1:
         state.theta[:, : theta.shape[1]] = theta
         if model.coefficients.extreme_sds[0]:
@@ -203,6 +214,9 @@ def gibbs(request: Request) -> Iterator[Sample]:
         sweep, state = link_modes(model, sweep, state, rng)
     leapfrogs = any(effects.parameters > 1 for effects in model.effects)  # which need tuning
     state, memory = driver.settle(sweep, state, rng, least=64 if leapfrogs else 32)
+    copies = min(pieces, _SWEEP_NUMBERS // _numbers_in_a_step(model)) // each
+    if copies > 1:
+        state = driver.branch(sweep, state, rng, copies, sweeps=round(3 * memory) + 2)
     thin = int(np.clip(round(0.3 * memory), 1, 16))
     run = driver.Chains(sweep, state, rng, chains * draws, thin)
     while True:
@@ -212,3 +226,11 @@ def gibbs(request: Request) -> Iterator[Sample]:
         if run.thin * factor > 4 * MAX_THINNING or run.thin >= MAX_THINNING:
             return
         run.lengthen(int(np.clip(factor, 2, 4)))
+
+
+def _numbers_in_a_step(model: Model) -> int:
+    """Roughly, those that one chain goes through for one batch."""
+    (n, k), effects = model.design.X.shape, model.effects
+    factorising = min(k, MANY_COLUMNS) ** 3 // 40
+    levels = sum(x.size * (x.shape[0] ** 2 + k) for x in effects)
+    return 1 + (factorising + levels + n * (not model.noise.fixed)) // max(1, len(effects))

@@ -52,7 +52,7 @@ def states(sweep: Sweep, state: State, rng: Generator, *, tuning: bool) -> Itera
 
 
 def settle(sweep: Sweep, state: State, rng: Generator, *, least: int) -> tuple[State, float]:
-    """Warm up for twenty autocorrelation times or 1,000 sweeps. Also returns that time.
+    """Warm up for twelve autocorrelation times or 1,000 sweeps. Also returns that time.
 
     It is judged from the slowest unknown's jumps in the latest half of the sweeps. Chains that
     still drift, or that disagree, make it look long.
@@ -68,9 +68,19 @@ def settle(sweep: Sweep, state: State, rng: Generator, *, least: int) -> tuple[S
             raise ConvergenceError(BEYOND_PRECISION)
         jumps = (np.diff(recent, axis=0) ** 2).mean(axis=(0, 2))
         memory = float(np.fmin(4 * recent.var(axis=(0, 2)) / jumps - 1, 100).max())
-        if goal >= min(20 * memory, 1000):
+        if goal >= min(12 * memory, 1000):
             return state, memory
-        goal = int(np.clip(22 * memory, 1.2 * goal, 2 * goal))
+        goal = int(np.clip(13 * memory, 1.2 * goal, 2 * goal))
+
+
+def branch(sweep: Sweep, state: State, rng: Generator, copies: int, *, sweeps: int) -> State:
+    """Copy each chain, and run the copies until they have parted. They stay side by side."""
+    theta, gamma, tau, shrinkage, *b = (
+        x.repeat(copies, axis=-1)
+        for x in (state.theta, state.gamma, state.tau, state.shrinkage, *state.b)
+    )
+    parting = states(sweep, State(theta, gamma, b, tau, shrinkage), rng, tuning=False)
+    return next(islice(parting, sweeps, None))
 
 
 class Chains:

@@ -87,7 +87,7 @@ class Independence:
         if self.d and (used := weights > 0).any():
             theta = np.hstack([x.points[: self.d] for x in self.recent])[:, used]
             log_target = np.hstack([x.log_target for x in self.recent])[used]
-            self.proposal = self.proposal.refit(theta, np.log(weights[used]), log_target)
+            self.proposal = self.proposal.refit(theta, np.log(weights[used]), log_target, self.rng)
 
     def run(self, chains: int, draws: int, effort: int = 1) -> Array:
         """Nearly independent draws (d + uniforms, chains·draws), chain after chain.

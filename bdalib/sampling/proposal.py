@@ -15,6 +15,7 @@ _KNOTS = _GAP * np.arange(-3, 4)  # logits of the quantiles that are matched
 _LEVELS, _EXTENDED = expit(_KNOTS), np.r_[-_FAR, _KNOTS, _FAR]
 _DF = 4
 _SHARES = np.array([0.82, 0.1, 0.08])  # of a map's three kinds of draws
+_POINTS_EACH = 20  # that a map is fitted to, for each one that it needs
 _POWER = 0.35  # the wide t is fitted to this power of the density
 
 
@@ -194,7 +195,9 @@ class Proposal:
         order = rng.permutation(size)
         return np.hstack(points).take(order, axis=1), np.hstack(log_q)[order]
 
-    def refit(self, theta: Array, log_w: Array, log_target: Array) -> Self:
+    def refit(
+        self, theta: Array, log_w: Array, log_target: Array, rng: np.random.Generator
+    ) -> Self:
         """A step of EM on weighted points: each map is fitted to those that it accounts for."""
         least, claims = 40 + 15 * len(theta), np.zeros((1, len(log_w)))
         if self.maps[1:]:
@@ -205,5 +208,12 @@ class Proposal:
             if np.count_nonzero(own := claim > -8) > least:
                 log_own = (log_w + claim)[own]
                 wide = _flattened(log_own + (_POWER - 1) * log_target[own], least)
-                maps[i] = Map.fit(theta.compress(own, axis=1), _flattened(log_own, least), wide)
+                weights = _flattened(log_own, least)
+                # Points of little weight are thinned out, and those that stay count for more.
+                chance = np.minimum(1, _POINTS_EACH * least * (weights + wide) / 2)
+                kept = rng.random(len(chance)) < chance
+                both = np.array([weights, wide])[:, kept] / chance[kept]
+                maps[i] = Map.fit(
+                    theta[:, own].compress(kept, axis=1), *(x / x.sum() for x in both)
+                )
         return type(self)(maps, softmax(logsumexp(log_w + claims, axis=1)))
