@@ -9,6 +9,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from importlib import metadata, resources
@@ -31,9 +32,10 @@ from pages import KERNEL_ENVIRONMENT, forgiven, is_notebook, is_working_notebook
 
 logger = logging.getLogger(__name__)
 
-# Each kernel may hold a gigabyte, so memory runs out before cores do.
-MAX_KERNELS = 4
-PYMC = re.compile(r'import pymc|"nuts"')
+# One kernel works while another starts. Each may hold a gigabyte, so memory limits their number.
+KERNELS = min((os.cpu_count() or 1) + 1, 4)
+SPACING = 8  # pages
+PYMC = re.compile(r'import pymc|"method": "nuts"')
 KERNEL_CONFIG = TraitletsConfig(KernelManager={"transport_encryption": "auto"})
 
 
@@ -83,7 +85,7 @@ def _run_pages(app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
             cache.cache_notebook_bundle(CacheBundleIn(notebook, str(path)), check_validity=False)
 
     failed = []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_KERNELS))
+    pool = ThreadPoolExecutor(KERNELS)
     try:
         execute = partial(
             single_nb_execution,
@@ -93,8 +95,12 @@ def _run_pages(app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
             kernel_manager_class=KernelManager,
             shutdown_kernel="immediate",
         )
-        # PyMC's pages compile for longest, so they start first and no core waits at the end.
-        order = sorted(notebooks, key=lambda path: not PYMC.search(str(notebooks[path].cells)))
+        # The longest pages, those with PyMC, start early. They start apart, so that each finds
+        # some of its parts compiled by the others.
+        slow = [path for path in notebooks if PYMC.search(str(notebooks[path].cells))]
+        order = [path for path in notebooks if path not in slow]
+        for position, path in enumerate(slow):
+            order.insert(SPACING * position, path)
         runs = {pool.submit(execute, notebooks[path], str(path.parent)): path for path in order}
         for run in as_completed(runs):
             result, page = run.result(), str(runs[run].relative_to(app.srcdir))
@@ -112,6 +118,13 @@ def _run_pages(app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
         raise PageError(", ".join(sorted(failed)))
 
 
+def _write_in_parallel(app: Sphinx, env: BuildEnvironment) -> None:
+    """As `-j` does, but only once the pages are read, which the extensions need done in turn."""
+    if sys.platform == "linux":
+        app.parallel = KERNELS
+
+
 def setup(app: Sphinx) -> None:
     app.connect("config-inited", _choose_cache)
     app.connect("env-before-read-docs", _run_pages)
+    app.connect("env-updated", _write_in_parallel)

@@ -7,27 +7,12 @@ runs them all in ordinary kernels. Where there is no `fork`, each kernel imports
 import gc
 import multiprocessing
 import os
+import sys
 from multiprocessing.process import BaseProcess
 from threading import Thread
 from typing import Any
 
 from jupyter_client.manager import AsyncKernelManager
-
-LIBRARIES = [
-    "arviz",
-    "bdalib.check",
-    "bdalib.data",
-    "bdalib.exercises",
-    "bdalib.plots",
-    "ipykernel.ipkernel",
-    "ipykernel.kernelapp",
-    "matplotlib.backends.backend_agg",
-    "pymc",
-    "scipy.integrate",
-    "scipy.stats",
-    "statsmodels.api",
-    "statsmodels.formula.api",
-]
 
 
 def _end_with_the_build() -> None:
@@ -71,7 +56,10 @@ class CopiedKernel(AsyncKernelManager):
 
     async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(LIBRARIES)
+        context.set_forkserver_preload(["preloaded"])
+        os.environ["PYTHONPATH"] = os.pathsep.join(
+            sys.path
+        )  # or an older Python's server misses it
         arguments = kernel_cmd[kernel_cmd.index("-f") :]
         process = context.Process(target=_serve, args=(arguments, options["cwd"]))
         process.start()

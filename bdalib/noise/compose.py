@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,8 @@ class NoiseModel:
         self.sigma_groups = groups[0] if groups else None
         self.known_scale = any(part.known_scale for part in parts) and not groups
         self.sigma_count = len(groups[0]) if groups else int(not self.known_scale)
-        self.size = sum(part.size for part in parts)
+        self.starts = [0, *accumulate(part.size for part in self.parts)]
+        self.size = self.starts[-1]
 
         self.weights = self._weights(frame)
         predictors = [scale.predictors(frame) for scale in self.scales]
@@ -106,7 +108,7 @@ class NoiseModel:
 
     def split(self, phi: Array) -> list[Array]:
         """Each part's rows of φ, the correlation's last."""
-        return np.split(phi, np.cumsum([0, *(part.size for part in self.parts)]))[1:-1]
+        return [phi[start:stop] for start, stop in pairwise(self.starts)]
 
     def log_prior(self, phi: Array) -> Array:
         """The log prior density (S,) of φ."""

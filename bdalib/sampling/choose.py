@@ -36,6 +36,7 @@ _ATTEMPTS = 4
 _MASS_POINTS = 20_000
 _SWEEP_NUMBERS = 64_000  # with more in each chain's step, further copies of it save no time
 _WARMED = 4  # separate warm-ups for each chain
+_LEAST_WARMUP = 32  # sweeps
 _LEAST_LENGTH = 30  # draws from one copy
 
 
@@ -206,14 +207,16 @@ def gibbs(request: Request) -> Iterator[Sample]:
     theta, pieces = starts(model), max(1, draws // _LEAST_LENGTH)
     each = max(min(_WARMED, pieces), -(-theta.shape[1] // chains))
     state = driver.scatter(model, chains * each, rng)
+    least = _LEAST_WARMUP * (
+        1 + any(x.parameters > 1 for x in model.effects)
+    )  # leapfrogs need tuning
     if len(theta) and theta.shape[1] > 1:
         state.theta[:, : theta.shape[1]] = theta
         if model.coefficients.extreme_sds[0]:
             # Let the data win first, in the chains with a small σ.
             state.shrinkage[:, state.theta[-1] < model.start[-1] - 0.1] *= 1e-12
-        sweep, state = link_modes(model, sweep, state, rng)
-    leapfrogs = any(effects.parameters > 1 for effects in model.effects)  # which need tuning
-    state, memory = driver.settle(sweep, state, rng, least=64 if leapfrogs else 32)
+        (sweep, state), least = link_modes(model, sweep, state, rng), _LEAST_WARMUP
+    state, memory = driver.settle(sweep, state, rng, least=least)
     copies = min(pieces, _SWEEP_NUMBERS // _numbers_in_a_step(model)) // each
     if copies > 1:
         state = driver.branch(sweep, state, rng, copies, sweeps=round(3 * memory) + 2)
