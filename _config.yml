@@ -2,6 +2,7 @@ title: Bayesian regression, worked through
 author: The bdalib authors
 copyright: "2027"
 only_build_toc_files: false
+exclude_patterns: [.venv] # or Sphinx lists its files, for seconds
 
 execute:
   execute_notebooks: cache

@@ -28,8 +28,9 @@ def _pattern(entry: Entry) -> str:
 
 
 def _link_citations(app: Sphinx, doctree: nodes.document, docname: str) -> None:
-    works = app.env.domaindata["cite"]["citations"]
-    if not works:  # a page built by itself has no bibliography to point to
+    years = set(re.findall(r"\d{4}", doctree.astext()))
+    works = [x for x in app.env.domaindata["cite"]["citations"] if x.entry.fields["year"] in years]
+    if not works:
         return
 
     def to_entry(mention: re.Match[str]) -> nodes.Node:

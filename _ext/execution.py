@@ -32,8 +32,8 @@ from pages import KERNEL_ENVIRONMENT, forgiven, is_notebook, is_working_notebook
 
 logger = logging.getLogger(__name__)
 
-# One kernel works while another starts. Each may hold a gigabyte, so memory limits their number.
-KERNELS = min((os.cpu_count() or 1) + 1, 4)
+# Each kernel may hold a gigabyte, so memory runs out before cores do.
+KERNELS = min(os.cpu_count() or 1, 4)
 SPACING = 8  # pages
 PYMC = re.compile(r'import pymc|"method": "nuts"')
 KERNEL_CONFIG = TraitletsConfig(KernelManager={"transport_encryption": "auto"})

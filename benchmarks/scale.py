@@ -164,12 +164,14 @@ def _questions(rows: int) -> dict[str, float]:
         "means": partial(fit.means, "arm"),
         "contrasts": partial(fit.contrasts, "arm"),
         "predict(groups=False)": partial(fit.predict, groups=False, mean=True),
+        "predict()": fit.predict,
         "residuals(whitened=True)": partial(fit.residuals, whitened=True),
         "log_likelihood()": fit.log_likelihood,
         "log_likelihood(by=)": partial(fit.log_likelihood, by="g"),
         "plots.residuals": partial(bda.plots.residuals, fit),
         "plots.effect": partial(bda.plots.effect, fit, "t", by="arm"),
         "writing rows × draws numbers": partial(np.ones, (rows, 4000)),
+        "drawing as many normals": partial(np.random.default_rng(0).standard_normal, (rows, 4000)),
     }
     return {key: _best(call) for key, call in calls.items()}
 

@@ -1,5 +1,7 @@
 """Means, contrasts, residuals, cross-validation and the prior predictive, by independent routes."""
 
+from functools import partial
+
 import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,6 +16,7 @@ import bdalib as bda
 from bdalib import check, noise, priors
 from bdalib.design.design import Grouping
 from bdalib.engine.marginal import Marginal
+from bdalib.frame import Frame
 from bdalib.model.model import Model
 from bdalib.model.variables import parameters, varying_coefficients
 from bdalib.results import likelihood, predictive
@@ -119,6 +122,48 @@ def test_residuals_whitening_and_each_row_given_the_others(name):
 
     expected = [log_density(range(40)) - log_density(np.delete(range(40), i)) for i in range(40)]
     np.testing.assert_allclose(likelihood.by_row(model, draw)[:, 0], expected, atol=1e-8)
+
+
+def many_draws(name, terms, count):
+    """Draws at scattered θ, too many for one block of rows, or for each to have its own range."""
+    data, rng = simulated(40), np.random.default_rng(2)
+    model = Model.build(f"y ~ x {terms}", data, NOISES[name][0])
+    theta = model.start[:, None] + rng.normal(0, 0.7, (len(model.start), 60))
+    return model, Marginal(model).draw(theta, rng).at(np.arange(count) % 60)
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_a_draw_s_results_do_not_depend_on_the_other_draws(name):
+    model, draws = many_draws(name, "+ (x | g)", 15_000)
+    new = Frame(simulated(46)[40:].assign(t=[-3, -2, 7, 81, 200, 7], g="a"))
+    # A range is interpolated between nodes, to well within Monte Carlo error.
+    tolerance = 2e-3 if name.endswith(("spatial", "nugget")) else 1e-9
+    for find in (
+        predictive.whitened_residuals,
+        likelihood.by_row,
+        partial(predictive.predict, new=new, rng=np.random.default_rng(0), mean=True),
+    ):
+        alone = np.hstack([find(model, draws.at([s])) for s in range(10)])
+        np.testing.assert_allclose(find(model, draws)[:, :10], alone, tolerance, tolerance)
+
+
+@pytest.mark.parametrize("name", ["spatial", "nugget"])
+def test_sites_that_differ_by_rounding_are_one_site(name):
+    (model, draws), new = many_draws(name, "", 60), simulated(40)[:5]
+    moved = new.assign(z=np.nextafter(new["z"], 9))
+    found = [
+        predictive.predict(model, draws, Frame(rows), np.random.default_rng(0))
+        for rows in (new, moved)
+    ]
+    np.testing.assert_allclose(*found)
+
+
+@pytest.mark.parametrize("name", ["weights", "groups, log", "weights, log, ar1 by", "exchangeable"])
+def test_groups_sums_from_tables_equal_those_from_the_rows(name):
+    model, draws = many_draws(name, "+ (x | h)", 15_000)
+    levels, Z = model.effects[0].grouping, model.effects[0].Z
+    from_rows = likelihood._from_rows(model, levels, Z, [0], 15_000)(draws)
+    np.testing.assert_allclose(likelihood._from_tables(model, levels, Z)(draws), from_rows, 1e-7)
 
 
 @pytest.mark.parametrize(

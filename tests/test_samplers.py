@@ -12,12 +12,13 @@ from bdalib.design.design import products_by
 from bdalib.engine.conditionals import Conditionals, Tables
 from bdalib.model.model import Model
 from bdalib.noise.base import Variable
-from bdalib.numerics import interpolation, parallel
-from bdalib.sampling import driver, independence
+from bdalib.numerics import interpolation, parallel, stacked
+from bdalib.sampling import choose, driver, independence
 from bdalib.sampling.integrated import OneSD, _integrated
 from bdalib.sampling.modes import Mode, find_modes
 from bdalib.sampling.proposal import Proposal
 from bdalib.sampling.setting import sampling
+from bdalib.sampling.shear import Shear
 from bdalib.sampling.verify import Diagnostics
 
 
@@ -49,6 +50,45 @@ def test_skipping_to_the_refusals_equals_the_plain_metropolis_loop(seed):
     for i, weight in enumerate(weights.ravel()):
         plain.append(i if i % 200 == 0 or u[i] < weight / weights.flat[plain[-1]] else plain[-1])
     assert independence._metropolis(weights, np.random.default_rng(9)).ravel().tolist() == plain
+
+
+def nearly_singular():
+    """Simulated curves that all start from almost the same point."""
+    rng, g, t = np.random.default_rng(0), np.arange(240) // 8, np.arange(240) % 8 / 7
+    y = rng.normal(2, 1, 30)[g] * t + rng.normal(0, 1, 30)[g] * t**2 + rng.normal(0, 0.03, 240)
+    return Model.build("y ~ t + (t + I(t**2) | g)", {"y": y, "t": t, "g": g})
+
+
+def test_a_shear_has_an_inverse_and_the_jacobian_of_its_differences():
+    model, rng = nearly_singular(), np.random.default_rng(1)
+    shear = Shear.at(model, model.start + np.r_[0, 0, 0, 1, -2, 3, 0])
+    assert shear.blocks
+    for theta in rng.normal(size=(5, 7, 1)):
+        moved, log_jacobian = shear(theta)
+        np.testing.assert_allclose(shear.inverse(moved)[0], theta, atol=1e-9)
+        slopes = (shear(theta + 1e-6 * np.eye(7))[0] - shear(theta - 1e-6 * np.eye(7))[0]) / 2e-6
+        assert log_jacobian == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-5)
+
+
+def test_sheared_draws_agree_with_gibbs(monkeypatch):
+    model, made = nearly_singular(), []
+    at = Shear.at
+    monkeypatch.setattr(Shear, "at", lambda *given: made.append(at(*given)) or made[-1])
+    request = choose.Request(model, None, 4, 500, np.random.default_rng(0))
+    with sampling():
+        ours, theirs = (next(sampler(request)) for sampler in (choose.independence, choose.gibbs))
+    assert made[0].blocks
+    check.same(*(by_chain(x.draws.theta) for x in (ours, theirs)), what="θ", source="Gibbs")
+
+
+def test_a_stack_s_factors_survive_one_matrix_that_has_none():
+    rng = np.random.default_rng(0)
+    roots = np.tril(rng.normal(size=(9, 50, 50))) / 50 + np.eye(50)
+    A = np.moveaxis(roots @ roots.mT, 0, -1).copy()
+    A[3, 3, 4] = -1
+    L = np.moveaxis(stacked.cholesky(A), -1, 0)
+    assert np.isnan(L[4]).all()
+    np.testing.assert_allclose(np.delete(L, 4, 0), np.delete(roots, 4, 0), atol=1e-12)
 
 
 def banana(theta):

@@ -76,8 +76,10 @@ class Coefficients:
         residual_sd = float(np.linalg.norm(columns.R @ basis[:, k]) / np.sqrt(n))
         held = np.zeros(k + 1)
         held[informed], held[k] = -np.linalg.solve(rows[:, informed], rows[:, k]), 1
-        left = np.column_stack([columns.R[:, flat], columns.R @ held])
-        extremes = [np.linalg.qr(x, mode="r")[-1, -1] / np.sqrt(n) for x in (columns.R, left)]
+        sds = [columns.R[-1, -1] / np.sqrt(n)] * 2
+        if len(flat) < k:
+            left = np.column_stack([columns.R[:, flat], columns.R @ held])
+            sds[1] = np.linalg.qr(left, mode="r")[-1, -1] / np.sqrt(n)
         ends = free + np.cumsum([0, *map(len, sparse)])
         shrunk = tuple(zip(sparse.values(), map(slice, ends[:-1], ends[1:]), strict=True))
         constant = np.linalg.slogdet(rows[:, informed])[1] + np.linalg.slogdet(basis)[1]
@@ -92,7 +94,7 @@ class Coefficients:
             shrunk,
             columns,
             residual_sd,
-            (abs(extremes[0]) * (n > k), abs(extremes[1])),
+            (abs(sds[0]) * (n > k), abs(sds[1])),
             constant,
         )
 

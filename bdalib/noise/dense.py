@@ -80,22 +80,15 @@ class Dense(Correlation):
 
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
         _require_few(new, "Predict fewer rows at a time.")
-        known = (
-            np.empty((0, phi.shape[1]))
-            if observed is None
-            else observed(np.arange(len(self.sites)))
-        )
-        sites = np.vstack([self.sites[: len(known)], self.read(new)])
-        codes = pd.MultiIndex.from_arrays(list(sites.T)).factorize()[0]
+        known = observed(np.arange(len(self.sites))) if observed else np.empty((0, phi.shape[1]))
         return self._krige(
-            sites[np.unique(codes, return_index=True)[1]], codes, known, phi, normals
+            np.vstack([self.sites[: len(known)], self.read(new)]), known, phi, normals
         )
 
-    def _krige(
-        self, sites: Array, codes: Array, known: Array, phi: Array, normals: Normals
-    ) -> Array:
-        """One Cholesky factor of the old and new sites together, for each draw."""
-        n, S = known.shape
+    def _krige(self, sites: Array, known: Array, phi: Array, normals: Normals) -> Array:
+        """Errors at the sites after those of `known`, from one Cholesky factor for each draw."""
+        codes = pd.MultiIndex.from_arrays(list(sites.T)).factorize()[0]
+        (n, S), sites = known.shape, sites[np.unique(codes, return_index=True)[1]]
         errors = np.vstack([known, normals((len(sites) - n, S))])
         for s, L in self._factors(sites, phi):
             white = linalg.solve_triangular(L[:n, :n], known[:, s], lower=True, check_finite=False)

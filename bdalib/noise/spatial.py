@@ -90,7 +90,7 @@ class Field(Dense):
         def reduce(log_range: float) -> tuple[Array, Array, Array]:
             """R = QTQᵀ with T tridiagonal. Returns T's two diagonals, and QᵀW."""
             R = self.matrix(self.sites, np.array([log_range]))
-            packed, diagonal, beside, tau, _ = lapack.dsytrd(R.T, 1, 32 * len(R), overwrite_a=1)
+            packed, diagonal, beside, tau, _ = lapack.dsytrd(R.T, lower=1, lwork=32 * len(R))
             turned = lapack.dormqr("L", "T", packed[1:, :-1], tau, W[1:], 64 * p)[0]
             return diagonal, beside, np.asfortranarray(np.vstack([W[:1], turned]))
 
@@ -116,7 +116,7 @@ class Field(Dense):
         own, places = np.unique(phi[0], return_inverse=True)
         if len(own) <= len(np.unique(nodes)):  # so few that each can be exact
             log_ranges, nodes, weights = own, places[:, None], np.ones((len(places), 1))
-        for node in progress(np.unique(nodes), "Factorising"):
+        for node in progress(np.unique(nodes).tolist(), "Factorising"):
             draws, place = np.nonzero(nodes == node)
             yield log_ranges[node, None], draws, weights[draws, place], nuggets[draws]
 
@@ -140,12 +140,11 @@ class Field(Dense):
             log_sd[draws] += np.atleast_2d(weights * log_own).T
         return z.T, log_sd.T
 
-    def _krige(
-        self, sites: Array, codes: Array, known: Array, phi: Array, normals: Normals
-    ) -> Array:
-        """Simulate the old and new errors together. Then add the regression of the new ones on
-        the gap between the old ones and their simulation."""
-        n, S = known.shape
+    def _krige(self, sites: Array, known: Array, phi: Array, normals: Normals) -> Array:
+        """Simulate the old and new errors together, then correct the new by the old ones' gaps."""
+        same = np.round(sites / self.typical_range, 9)  # but for rounding
+        _, first, codes = np.unique(same, axis=0, return_index=True, return_inverse=True)
+        (n, S), sites = known.shape, sites[first]
         smooth, rough = normals((S, len(sites))), normals((S, len(codes)))
         errors = np.zeros((S, len(codes) - n))
         for point, draws, weights, nuggets in self._ranges(phi):

@@ -86,7 +86,7 @@ def predict(
     batches: list[Varying] = []
     for effects, b, chol in zip(model.effects, draws.b, chols, strict=True) if groups else ():
         levels, codes = np.unique(effects.grouping.locate(new), return_inverse=True)
-        seen = 0 if new_groups else np.searchsorted(levels, len(effects.grouping))
+        seen = 0 if new_groups else int(levels.searchsorted(len(effects.grouping)))
         if seen == len(levels):
             codes = levels[codes]
         else:

@@ -37,6 +37,8 @@ _MASS_POINTS = 20_000
 _SWEEP_NUMBERS = 64_000  # with more in each chain's step, further copies of it save no time
 _WARMED = 4  # separate warm-ups for each chain
 _LEAST_WARMUP = 32  # sweeps
+_WORTH_OF_A_DRAW = 0.3  # in effective draws, which the first thinning aims at
+_AIMED_ESS = 1000  # of a run that is made longer
 _LEAST_LENGTH = 30  # draws from one copy
 
 
@@ -207,9 +209,8 @@ def gibbs(request: Request) -> Iterator[Sample]:
     theta, pieces = starts(model), max(1, draws // _LEAST_LENGTH)
     each = max(min(_WARMED, pieces), -(-theta.shape[1] // chains))
     state = driver.scatter(model, chains * each, rng)
-    least = _LEAST_WARMUP * (
-        1 + any(x.parameters > 1 for x in model.effects)
-    )  # leapfrogs need tuning
+    leapfrogs = any(effects.parameters > 1 for effects in model.effects)  # which need tuning
+    least = _LEAST_WARMUP * (2 if leapfrogs else 1)
     if len(theta) and theta.shape[1] > 1:
         state.theta[:, : theta.shape[1]] = theta
         if model.coefficients.extreme_sds[0]:
@@ -220,12 +221,12 @@ def gibbs(request: Request) -> Iterator[Sample]:
     copies = min(pieces, _SWEEP_NUMBERS // _numbers_in_a_step(model)) // each
     if copies > 1:
         state = driver.branch(sweep, state, rng, copies, sweeps=round(3 * memory) + 2)
-    thin = int(np.clip(round(0.3 * memory), 1, 16))
+    thin = int(np.clip(round(_WORTH_OF_A_DRAW * memory), 1, 16))
     run = driver.Chains(sweep, state, rng, chains * draws, thin)
     while True:
         require_separable(model, run.draws())
         yield (sample := Sample.of(model, run.draws(), "collapsed Gibbs", chains))
-        factor = np.ceil(1000 / max(sample.diagnostics.least_ess, 1))
+        factor = np.ceil(_AIMED_ESS / max(sample.diagnostics.least_ess, 1))
         if run.thin * factor > 4 * MAX_THINNING or run.thin >= MAX_THINNING:
             return
         run.lengthen(int(np.clip(factor, 2, 4)))

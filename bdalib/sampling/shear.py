@@ -1,8 +1,8 @@
 """Coordinates for a covariance matrix that the data show to be nearly singular.
 
 When one coefficient is almost a fixed combination of the others, the posterior of the SDs and
-correlations is a thin curved sheet, which no proposal fits. Replace that coefficient by what is left
-of it after the regression on the others, and the sheet becomes an ordinary cloud.
+correlations is a thin curved sheet, which no proposal fits. Replace that coefficient by what is
+left of it after the regression on the others, and the sheet becomes an ordinary cloud.
 """
 
 from typing import NamedTuple, Self

@@ -33,9 +33,9 @@ def _normal_scores(x: Array) -> Array:
     """
     size, scores = x[0].size, np.empty(x.shape)
     by_rank = ndtri((np.arange(2 * size) / 2 + 5 / 8) / (size + 1 / 4))  # in steps of a half
-    for values, out in zip(x, scores, strict=True):
+    for i, values in enumerate(x):
         _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-        out[...] = by_rank[2 * counts.cumsum() - counts - 1][places]
+        scores[i] = by_rank[2 * counts.cumsum() - counts - 1][places]
     return scores
 
 
