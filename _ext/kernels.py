@@ -60,6 +60,8 @@ class CopiedKernel(AsyncKernelManager):
         os.environ["PYTHONPATH"] = os.pathsep.join(
             sys.path
         )  # or an older Python's server misses it
+        # A kernel sets this itself, but too late for a Matplotlib that is already imported.
+        os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
         arguments = kernel_cmd[kernel_cmd.index("-f") :]
         process = context.Process(target=_serve, args=(arguments, options["cwd"]))
         process.start()

@@ -205,7 +205,8 @@ def gibbs(request: Request) -> Iterator[Sample]:
     """
     model, _, chains, draws, rng = request
     kind = Lasso if Lasso.suits(model) else Collapsed if Tables.apply_to(model) else RandomWalk
-    sweep: driver.Sweep = kind(model)
+    sweep: driver.Sweep
+    sweep = plain = kind(model)
     theta, pieces = starts(model), max(1, draws // _LEAST_LENGTH)
     each = max(min(_WARMED, pieces), -(-theta.shape[1] // chains))
     state = driver.scatter(model, chains * each, rng)
@@ -218,6 +219,9 @@ def gibbs(request: Request) -> Iterator[Sample]:
             state.shrinkage[:, state.theta[-1] < model.start[-1] - 0.1] *= 1e-12
         (sweep, state), least = link_modes(model, sweep, state, rng), _LEAST_WARMUP
     state, memory = driver.settle(sweep, state, rng, least=least)
+    if memory >= driver.LONGEST_MEMORY and len(theta):  # chains still on their way hid a mode
+        sweep, state = link_modes(model, plain, state, rng)
+        state, memory = driver.settle(sweep, state, rng, least=least)
     copies = min(pieces, _SWEEP_NUMBERS // _numbers_in_a_step(model)) // each
     if copies > 1:
         state = driver.branch(sweep, state, rng, copies, sweeps=round(3 * memory) + 2)

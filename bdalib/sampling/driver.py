@@ -13,6 +13,8 @@ from bdalib.model.priors import Horseshoe
 from bdalib.numerics import Array
 from bdalib.progress import progress
 
+LONGEST_MEMORY = 100  # sweeps, which is what chains that disagree are said to have
+
 
 class State(NamedTuple):
     """All the unknowns of C chains."""
@@ -67,7 +69,7 @@ def settle(sweep: Sweep, state: State, rng: Generator, *, least: int) -> tuple[S
         if not np.isfinite(recent).all():
             raise ConvergenceError(BEYOND_PRECISION)
         jumps = (np.diff(recent, axis=0) ** 2).mean(axis=(0, 2))
-        memory = float(np.fmin(4 * recent.var(axis=(0, 2)) / jumps - 1, 100).max())
+        memory = float(np.fmin(4 * recent.var(axis=(0, 2)) / jumps - 1, LONGEST_MEMORY).max())
         if goal >= min(12 * memory, 1000):
             return state, memory
         goal = int(np.clip(13 * memory, 1.2 * goal, 2 * goal))
