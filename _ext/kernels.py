@@ -57,9 +57,8 @@ class CopiedKernel(AsyncKernelManager):
     async def _async_launch_kernel(self, kernel_cmd: list[str], **options: Any) -> None:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["preloaded"])
-        os.environ["PYTHONPATH"] = os.pathsep.join(
-            sys.path
-        )  # or an older Python's server misses it
+        # An older Python's server looks for what it preloads only on this path.
+        os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
         # A kernel sets this itself, but too late for a Matplotlib that is already imported.
         os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
         arguments = kernel_cmd[kernel_cmd.index("-f") :]

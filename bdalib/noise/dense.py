@@ -81,9 +81,8 @@ class Dense(Correlation):
     def predict(self, new: Frame, phi: Array, observed: Observed | None, normals: Normals) -> Array:
         _require_few(new, "Predict fewer rows at a time.")
         known = observed(np.arange(len(self.sites))) if observed else np.empty((0, phi.shape[1]))
-        return self._krige(
-            np.vstack([self.sites[: len(known)], self.read(new)]), known, phi, normals
-        )
+        sites = np.vstack([self.sites[: len(known)], self.read(new)])
+        return self._krige(sites, known, phi, normals)
 
     def _krige(self, sites: Array, known: Array, phi: Array, normals: Normals) -> Array:
         """Errors at the sites after those of `known`, from one Cholesky factor for each draw."""

@@ -167,10 +167,8 @@ def truncated(request: Request) -> Iterator[Sample]:
     for points in _runs(inside, chains, draws):
         mass = np.mean([np.exp(x.recent[-1].log_mass - whole.log_mass) for x in inside])
         if mass > 0.5:
-            uniforms, used = (
-                rng.uniform(1e-300, 1, (engine.rank, len(whole.weights))),
-                whole.weights > 0,
-            )
+            uniforms = rng.uniform(1e-300, 1, (engine.rank, len(whole.weights)))
+            used = whole.weights > 0
             log_share = engine.log_density(np.vstack([whole.points, uniforms])) - whole.log_target
             mass = np.average(np.exp(log_share[used]), weights=whole.weights[used])
         algorithm = "independence Metropolis inside the constraints"
